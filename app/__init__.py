@@ -1,0 +1,1 @@
+"""The ways in: HTTP routes, the console, the command line and the sandbox."""

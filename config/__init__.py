@@ -1,0 +1,1 @@
+"""Settings, profiles, and the pure choices: model, reasoning effort, prompt."""

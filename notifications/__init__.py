@@ -1,0 +1,1 @@
+"""The team's side: reports, the outbox, channels, escalation and subscribers."""

@@ -1,0 +1,1 @@
+"""The agent's side: tools, calls, conversations and Ultravox."""
