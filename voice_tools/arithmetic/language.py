@@ -1,0 +1,77 @@
+"""What a language supplies, and the roles its words can play."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import Enum, auto
+
+
+class Kind(Enum):
+    NUMBER = auto()
+    UNIT = auto()
+    PLUS = auto()
+    MINUS = auto()
+    DASH = auto()  # a minus or mere punctuation: "answer - 8"
+    TIMES = auto()
+    OF = auto()
+    DIVIDE = auto()
+    OVER = auto()
+    POWER = auto()
+    SQUARED = auto()
+    CUBED = auto()
+    PERCENT = auto()
+    ROOT = auto()
+    CUBE_ROOT = auto()
+    SQUARE_OF = auto()
+    CUBE_OF = auto()
+    FRACTION = auto()  # LaTeX's \frac
+    OPEN = auto()
+    CLOSE = auto()
+
+    EQUALS = auto()  # "=", and verbs that state a value: "makes", "is"
+    REMAINDER = auto()
+    LETTER = auto()
+    POINTER = auto()  # may introduce an option: "answer", "the"
+    FILLER = auto()  # changes nothing about the value
+    PAUSE = auto()  # punctuation, and asides that act like it: "I think", "please"
+    ASK = auto()  # opens a question: "how much", "calculate"
+    OBJECTION = auto()  # harmless only as an opening: "no, it's 8"
+    NEGATION = auto()
+    ALTERNATIVE = auto()
+    APPROXIMATION = auto()
+    DOUBT = auto()  # may change the value in a way we do not compute: "dozen", "more than"
+    HUGE = auto()
+    UNKNOWN = auto()
+
+
+@dataclass(frozen=True)
+class Language:
+    """Each `str` of words is a comma-separated list. Accents and case are ignored when matching."""
+
+    code: str
+    """Also names the language to text2num."""
+    decimal_mark: str
+    group_mark: str
+    cardinals: str
+    """Every word that may be part of a whole number."""
+    respellings: Mapping[str, str]
+    """From a cardinal without accents to the spelling text2num expects."""
+    conjunction: str
+    decimal_words: str
+    articles: str
+    """Count as one only before a scale or a denominator: "a hundred", "a third"."""
+    homonyms: str
+    """Cardinals that are also everyday words."""
+    denominators: Mapping[int, str]
+    denominator_endings: str
+    halves: str
+    """Mean one half with no numerator."""
+    multiples: Mapping[str, tuple[int, int]]
+    """Nouns that are a fraction when followed by "of"."""
+    letter_names: Mapping[str, str]
+    """Matched with their accents."""
+    wordlike_letters: str
+    plural_endings: str
+    nouns: str
+    """Things that get counted. Other words are taken for nouns only in the plural."""
+    units: Mapping[str, str]
+    phrases: Mapping[Kind, str]

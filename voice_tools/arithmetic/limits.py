@@ -1,0 +1,37 @@
+"""The bounds that keep every check short, and the two ways of declining to give a verdict."""
+
+from typing import Literal
+
+MAX_CHARACTERS = 400
+MAX_OPERATION_TOKENS = 80
+MAX_DEPTH = 20
+MAX_READINGS = 16
+MAX_DIGITS = 100
+MAX_RADICAND = 10**8
+MAX_TERMS = 4
+MAX_OPTIONS = 10
+
+
+class CannotCheck(Exception):
+    """The problem is outside what can be computed exactly."""
+
+    def __init__(self, reason: Literal["not_arithmetic", "too_large", "undefined", "unverified_quiz"]):
+        self.reason = reason
+
+
+class Unclear(Exception):
+    """The answer does not commit to one value, so the pupil should be asked again."""
+
+    def __init__(
+        self,
+        reason: Literal[
+            "several_answers",
+            "negation",
+            "ambiguous",
+            "rounded",
+            "letter_value_mismatch",
+            "unknown_option",
+            "no_answer",
+        ],
+    ):
+        self.reason = reason

@@ -1,0 +1,188 @@
+"""One number, in digits or words: "12 500", "0,5", "1 1/2", "deux virgule cinq", "three quarters"."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+
+from voice_tools.arithmetic.limits import MAX_DIGITS
+from voice_tools.arithmetic.spelling import Atom
+from voice_tools.arithmetic.tree import Number
+from voice_tools.arithmetic.vocabulary import NumberWords, Vocabulary
+
+_MAX_WORDS = 32
+_END = Atom("", "", True)
+_DIGITS = re.compile(
+    r"(?P<whole>\d*|[1-9]\d{0,2}(?P<group>[ .,])\d{3}(?:(?P=group)\d{3})*)"
+    r"(?:(?!(?P=group))[.,](?P<decimals>\d+))?"
+)
+
+
+@dataclass(frozen=True)
+class Numeral:
+    end: int
+    number: Number
+    rival: Number | None = None
+    """A second way to read the same characters."""
+    rival_is_likely: bool = False
+    is_portion: bool = False
+    """Whether a following "of" multiplies: "half of", "le double de"."""
+
+
+def read_numeral(text: Sequence[Atom], start: int, vocabulary: Vocabulary) -> Numeral | None:
+    """The longest number at `start`, in any of the languages."""
+    found = (_Reader(text, vocabulary, words).numeral(start) for words in vocabulary.numbers)
+    return max(filter(None, found), key=lambda numeral: numeral.end, default=None)
+
+
+def _decimal(whole: str, decimals: str) -> Number:
+    return Number(Fraction(int(whole + decimals), 10 ** len(decimals)), len(decimals))
+
+
+class _Reader:
+    def __init__(self, text: Sequence[Atom], vocabulary: Vocabulary, words: NumberWords):
+        self.text = text
+        self.vocabulary = vocabulary
+        self.words = words
+
+    def at(self, index: int) -> Atom:
+        return self.text[index] if 0 <= index < len(self.text) else _END
+
+    def numeral(self, start: int) -> Numeral | None:
+        if fraction := self.spoken_fraction(start):
+            return fraction
+        if self.at(start).text in self.words.articles:
+            scaled = self.cardinal(start + 1)
+            return scaled if scaled and self.scale(start + 1) else None
+        head = self.digits(start) or self.cardinal(start)
+        if head is None:
+            return None
+        if head.number.places == 0:
+            head = self.spoken_decimal(head) or self.mixed(head, start) or head
+        return self.scaled(head) or head
+
+    def digits(self, start: int) -> Numeral | None:
+        first = self.at(start)
+        opens_decimal = first.text == "." and (first.spaced or start == 0) and self.is_glued_digits(start + 1)
+        if not (first.is_digits or opens_decimal):
+            return None
+        end = start + 1 + opens_decimal
+        written = "".join(atom.text for atom in self.text[start:end])
+        while len(written) <= MAX_DIGITS:
+            atom = self.at(end)
+            if atom.text in (".", ",") and not atom.spaced and self.is_glued_digits(end + 1):
+                written, end = written + atom.text + self.at(end + 1).text, end + 2
+            elif atom.is_digits and len(atom.text) == 3 and _DIGITS.fullmatch(f"{written} {atom.text}"):
+                written, end = f"{written} {atom.text}", end + 1
+            else:
+                break
+        match = _DIGITS.fullmatch(written) if len(written) <= MAX_DIGITS else None
+        if match is None:
+            return None
+        if re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", written):
+            return self.thousands_or_decimal(written, end)
+        return Numeral(end, _decimal(re.sub(r"\D", "", match["whole"]), match["decimals"] or ""))
+
+    def is_glued_digits(self, index: int) -> bool:
+        return self.at(index).is_digits and not self.at(index).spaced
+
+    def thousands_or_decimal(self, written: str, end: int) -> Numeral:
+        """The speaker's own convention makes one reading of "1,250" likely, but never certain."""
+        head, mark, tail = written[:-4], written[-4], written[-3:]
+        decimal, thousands = _decimal(head, tail), _decimal(head + tail, "")
+        if mark == self.vocabulary.decimal_mark:
+            return Numeral(end, decimal, thousands, rival_is_likely=tail == "000")
+        usual = mark == self.vocabulary.group_mark or tail == "000"
+        return Numeral(end, thousands, decimal, rival_is_likely=not usual)
+
+    def cardinal(self, start: int) -> Numeral | None:
+        words = self.words
+        if self.at(start).text not in words.cardinals:
+            return None
+        run = [self.at(start).text]
+        # text2num would read "zéro cinq" as 5.
+        while len(run) < _MAX_WORDS and words.value(run[:1]) != 0:
+            word = self.at(start + len(run)).text
+            if word not in words.cardinals and word != words.conjunction:
+                break
+            run.append(word)
+        while run and (value := words.value(run)) is None:
+            run.pop()
+        if not run or value is None or (len(run) == 1 and run[0][:-1] in words.cardinals and value >= 20):
+            return None  # a plural such as "millions" is no number on its own
+        end = start + len(run)
+        scale, last = self.scale(end - 2) if len(run) > 1 else 0, words.value(run[-1:]) or 0
+        # At the market, "mille cinq" is 1 500.
+        rival = Number(Fraction(value - last + last * scale // 10)) if scale >= 1000 and last < 10 else None
+        return Numeral(end, Number(Fraction(value)), rival)
+
+    def scale(self, index: int) -> int:
+        """The value of a word such as "hundred" or "million", else 0."""
+        word = self.at(index).text
+        value = self.words.value([word]) if word in self.words.cardinals else None
+        return value if value and value >= 100 else 0
+
+    def scaled(self, head: Numeral) -> Numeral | None:
+        scale, word = self.scale(head.end), self.at(head.end).text
+        if not scale or head.rival or head.number.places is None or head.number.value >= min(scale, 1000):
+            return None
+        if not (self.at(head.end - 1).is_digits or head.number.places):
+            return None
+        # "2 cents" is 200 to a French speaker and money to an English one.
+        owner = next(w for w in self.vocabulary.numbers if word in w.cardinals or word in w.units)
+        if word not in owner.cardinals or (scale == 100 and head.number.value >= 20):
+            return None
+        value = head.number.value * scale
+        return Numeral(head.end + 1, Number(value, 0 if value.denominator == 1 else head.number.places))
+
+    def spoken_decimal(self, whole: Numeral) -> Numeral | None:
+        if self.at(whole.end).text not in self.words.decimal_words or whole.rival:
+            return None
+        end, decimals = whole.end + 1, ""
+        while len(decimals) < MAX_DIGITS and not (decimals and self.scale(end)):
+            if self.at(end).is_digits:
+                decimals, end = decimals + self.at(end).text, end + 1
+            elif (part := self.cardinal(end)) and part.number.value < 1000:
+                decimals, end = decimals + str(part.number.value), part.end
+            else:
+                break
+        if not 0 < len(decimals) < MAX_DIGITS:
+            return None
+        return Numeral(end, _decimal(str(whole.number.value), decimals))
+
+    def spoken_fraction(self, start: int) -> Numeral | None:
+        words, first = self.words, self.at(start).text
+        if first in words.portions and self.at(start + 1).text in words.of:
+            value = words.portions[first]
+            return Numeral(start + 1, Number(value, 0 if value >= 1 else None), is_portion=True)
+        if first in words.halves:
+            return Numeral(start + 1, Number(Fraction(1, 2), None), is_portion=True)
+        article = Numeral(start + 1, Number(Fraction(1))) if first in words.articles else None
+        top = article or self.digits(start) or self.cardinal(start)
+        if top is None or top.rival or (name := self.at(top.end).text) not in words.denominators:
+            return None
+        bottom = words.denominators[name]
+        # "dix-huitième" is not ten eighths, and "vingt et un quart" may be 20 + 1/4.
+        is_ordinal = top.number.value >= 10 and not name.endswith(words.plural_endings)
+        is_mixed = bottom < 10 and any(a.text == words.conjunction for a in self.text[start : top.end])
+        if is_ordinal or is_mixed:
+            return None
+        return Numeral(top.end + 1, Number(top.number.value / bottom, None), is_portion=True)
+
+    def mixed(self, whole: Numeral, start: int) -> Numeral | None:
+        joined = self.at(whole.end).text == self.words.conjunction
+        part = self.written_fraction(whole.end + joined) if joined or self.at(start).is_digits else None
+        if joined:
+            part = part or self.spoken_fraction(whole.end + 1)
+        # "un million et demi" adds half a million.
+        if part is None or part.number.value >= 1 or whole.number.value >= 1000:
+            return None
+        return Numeral(part.end, Number(whole.number.value + part.number.value, None), is_portion=True)
+
+    def written_fraction(self, start: int) -> Numeral | None:
+        top, bar, bottom = self.at(start), self.at(start + 1), self.digits(start + 2)
+        if not top.is_digits or len(top.text) > MAX_DIGITS or bar.text != "/" or bar.spaced:
+            return None
+        if bottom is None or bottom.number.places or bottom.rival or not bottom.number.value:
+            return None
+        return Numeral(bottom.end, Number(int(top.text) / bottom.number.value, None))

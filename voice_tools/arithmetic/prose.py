@@ -1,0 +1,33 @@
+"""The numbers mentioned in free text."""
+
+from collections.abc import Sequence
+from fractions import Fraction
+
+from voice_tools.arithmetic.language import Kind
+from voice_tools.arithmetic.tokens import MATHS, OPERAND_ENDS, OPERATORS, token_at, tokenize
+from voice_tools.arithmetic.vocabulary import vocabulary_for
+
+
+def numbers_in(text: str, languages: Sequence[str]) -> list[Fraction]:
+    """In order of appearance. "1,000" and "50 %" each give both their values; an article gives none."""
+    vocabulary = vocabulary_for(languages)
+    tokens = tokenize(text, vocabulary)
+    found: list[Fraction] = []
+    denominator_at = -1
+    for index, token in enumerate(tokens):
+        if token.numeral is None or index == denominator_at:
+            continue
+        previous, following = token_at(tokens, index - 1), token_at(tokens, index + 1)
+        values = [number.value for number in (token.numeral.number, token.numeral.rival) if number]
+        may_be_article = token.text in vocabulary.homonyms and values == [1] and previous.kind not in MATHS
+        if may_be_article and following.kind not in OPERATORS - {Kind.OF} | {Kind.PAUSE, Kind.PERCENT}:
+            continue
+        bottom = token_at(tokens, index + 2).numeral
+        if following.kind is Kind.OVER and bottom and bottom.number.value:
+            values, denominator_at = [value / bottom.number.value for value in values], index + 2
+        elif following.kind is Kind.PERCENT:
+            values += [value / 100 for value in values]
+        is_sign = previous.kind is Kind.MINUS and token_at(tokens, index - 2).kind not in OPERAND_ENDS
+        is_negative = is_sign and (previous.spoken or not token.spaced)
+        found += [-value if is_negative else value for value in values]
+    return found

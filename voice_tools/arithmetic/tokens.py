@@ -1,0 +1,160 @@
+"""From atoms to tokens: each number, symbol and phrase is given its role in the sentence."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from voice_tools.arithmetic.language import Kind
+from voice_tools.arithmetic.limits import MAX_CHARACTERS, MAX_DIGITS, CannotCheck
+from voice_tools.arithmetic.numerals import Numeral, read_numeral
+from voice_tools.arithmetic.spelling import Atom, atoms
+from voice_tools.arithmetic.units import Unit
+from voice_tools.arithmetic.vocabulary import Vocabulary
+
+LETTERS = tuple("abcde")
+PREFIXES = {Kind.ROOT, Kind.CUBE_ROOT, Kind.SQUARE_OF, Kind.CUBE_OF, Kind.FRACTION}
+OPERAND_STARTS = PREFIXES | {Kind.NUMBER, Kind.OPEN}
+OPERAND_ENDS = {Kind.NUMBER, Kind.UNIT, Kind.CLOSE, Kind.PERCENT, Kind.SQUARED, Kind.CUBED}
+OPERATORS = {Kind.PLUS, Kind.MINUS, Kind.DASH, Kind.TIMES, Kind.OF, Kind.DIVIDE, Kind.OVER, Kind.POWER}
+MATHS = OPERAND_STARTS | OPERAND_ENDS | OPERATORS
+
+_SYMBOLS = {
+    "+": Kind.PLUS,
+    "-": Kind.MINUS,
+    "—": Kind.DASH,
+    "*": Kind.TIMES,
+    "x": Kind.TIMES,
+    "÷": Kind.DIVIDE,
+    ":": Kind.DIVIDE,
+    "/": Kind.OVER,
+    "^": Kind.POWER,
+    "%": Kind.PERCENT,
+    "√": Kind.ROOT,
+    "∛": Kind.CUBE_ROOT,
+    "⅟": Kind.FRACTION,
+    "(": Kind.OPEN,
+    ")": Kind.CLOSE,
+    "=": Kind.EQUALS,
+    **dict.fromkeys("≠❌👎", Kind.NEGATION),
+    **dict.fromkeys("≈≃~", Kind.APPROXIMATION),
+    **dict.fromkeys(".,;?!…", Kind.PAUSE),
+}
+
+
+@dataclass(frozen=True)
+class Token:
+    kind: Kind
+    text: str = ""
+    spaced: bool = True
+    numeral: Numeral | None = None
+    unit: Unit | None = None
+
+    @property
+    def spoken(self) -> bool:
+        """Speech has no brackets, so operations in words group less firmly than symbols."""
+        return self.text[:1].isalpha() and self.text != "x"
+
+
+EDGE = Token(Kind.PAUSE)
+
+
+def token_at(tokens: Sequence[Token], index: int) -> Token:
+    return tokens[index] if 0 <= index < len(tokens) else EDGE
+
+
+def tokenize_within_limits(text: str, vocabulary: Vocabulary) -> list[Token]:
+    if len(text) > MAX_CHARACTERS:
+        raise CannotCheck("too_large")
+    tokens = tokenize(text, vocabulary)
+    if any(token.kind is Kind.HUGE for token in tokens):
+        raise CannotCheck("too_large")
+    if [token.text for token in tokens[:2]] == ["x", "="]:
+        return tokens[2:]
+    return tokens
+
+
+def tokenize(text: str, vocabulary: Vocabulary) -> list[Token]:
+    source = atoms(text)
+    tokens: list[Token] = []
+    start = 0
+    while start < len(source):
+        token, start = _read(source, start, tokens, vocabulary)
+        if token.kind is Kind.UNIT and tokens[-1].kind is Kind.OF:
+            tokens.pop()
+        tokens.append(token)
+    settled: list[Token] = []
+    for index, token in enumerate(tokens):
+        following = token_at(tokens, index + 1)
+        is_article = token.kind in (Kind.POINTER, Kind.FILLER) and following.kind in OPERAND_STARTS
+        if is_article and settled and settled[-1].kind in OPERATORS - {Kind.DASH}:
+            continue
+        kind = _in_context(token, settled, following, token_at(tokens, index + 2))
+        settled.append(token if kind is token.kind else replace(token, kind=kind))
+    return settled
+
+
+def _read(source: list[Atom], start: int, before: list[Token], vocabulary: Vocabulary) -> tuple[Token, int]:
+    atom = source[start]
+    previous = token_at(before, len(before) - 1)
+    if previous.kind is Kind.OF:
+        previous = token_at(before, len(before) - 2)
+    counts = previous.kind in (Kind.NUMBER, Kind.CLOSE) and not atom.written.endswith("'")
+
+    def token(kind: Kind, end: int, numeral: Numeral | None = None, unit: Unit | None = None) -> Token:
+        return Token(kind, " ".join(a.text for a in source[start:end]), atom.spaced, numeral, unit)
+
+    phrase = vocabulary.phrases.match(source, start)
+    phrase_end = phrase[1] if phrase else start
+    if counts and (unit := vocabulary.units.match(source, start)) and unit[1] >= phrase_end:
+        return token(Kind.UNIT, unit[1], unit=unit[0]), unit[1]
+    if (numeral := read_numeral(source, start, vocabulary)) and numeral.end >= phrase_end:
+        return token(Kind.NUMBER, numeral.end, numeral), numeral.end
+    letter = vocabulary.letter_names.get(atom.written.lower(), atom.written.lower())
+    if letter in LETTERS and phrase_end <= start + 1:
+        return Token(Kind.LETTER, letter, atom.spaced), start + 1
+    if phrase:
+        return token(phrase[0], phrase_end), phrase_end
+    if counts and atom.text.isalpha() and (noun := vocabulary.counted_noun(atom.text)):
+        return token(Kind.UNIT, start + 1, unit=noun), start + 1
+    return token(_lone_atom(atom, vocabulary), start + 1), start + 1
+
+
+def _lone_atom(atom: Atom, vocabulary: Vocabulary) -> Kind:
+    if atom.text in _SYMBOLS:
+        return _SYMBOLS[atom.text]
+    if atom.is_digits and len(atom.text) > MAX_DIGITS:
+        return Kind.HUGE
+    if atom.text.isascii() and atom.text.isalpha() and not vocabulary.is_number_word(atom.text):
+        return Kind.UNKNOWN
+    is_emoji = unicodedata.category(atom.written[0]) in ("So", "Sk") and atom.written[0] >= "☀"
+    return Kind.PAUSE if is_emoji else Kind.DOUBT
+
+
+def _in_context(token: Token, before: list[Token], following: Token, after: Token) -> Kind:
+    """Decide between the roles of a symbol or word that has several."""
+    previous = token_at(before, len(before) - 1)
+    follows_operand = previous.kind in OPERAND_ENDS
+    if token.text == ":":
+        if not (follows_operand and following.kind in OPERAND_STARTS | {Kind.MINUS}):
+            return Kind.PAUSE
+        is_clock = re.fullmatch(r"([01]?\d|2[0-4]):[0-5]\d", f"{previous.text}:{following.text}")
+        return Kind.DOUBT if is_clock and not token.spaced else Kind.DIVIDE
+    if token.text == "x" and following.kind in (Kind.PLUS, Kind.MINUS) and (after.spaced or not token.spaced):
+        return Kind.DOUBT  # "2x - 3" is algebra
+    if token.text == "," and following.kind is Kind.NUMBER and not following.spaced and token.spaced:
+        return Kind.DOUBT  # ",5" may be a half
+    if token.text == "-" and before and not follows_operand and previous.kind not in MATHS:
+        hugs_number = not following.spaced and (token.spaced or not previous.spoken)
+        return Kind.MINUS if hugs_number or previous.text in ("=", ":") else Kind.DASH
+    if token.kind is Kind.OF:
+        is_portion = (
+            previous.kind is Kind.PERCENT
+            or (previous.numeral is not None and previous.numeral.is_portion)
+            or (follows_operand and token_at(before, len(before) - 2).kind is Kind.OVER)
+        )
+        multiplies = following.kind in OPERAND_STARTS or after.kind in OPERAND_STARTS
+        if is_portion and multiplies:
+            return Kind.OF
+        return Kind.DOUBT if follows_operand else Kind.FILLER
+    return token.kind

@@ -1,0 +1,114 @@
+"""The words of one or more languages, indexed for look-up. The first language wins a conflict."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from difflib import get_close_matches
+from fractions import Fraction
+from functools import cache
+from typing import Generic, TypeVar
+
+from text_to_num import text2num  # type: ignore[import-untyped]  # ships no py.typed
+
+from voice_tools.arithmetic.language import Kind, Language
+from voice_tools.arithmetic.languages import LANGUAGES
+from voice_tools.arithmetic.spelling import Atom, atoms
+from voice_tools.arithmetic.units import UNITS, Unit
+
+T = TypeVar("T")
+
+
+def _phrases(listing: str) -> list[tuple[str, ...]]:
+    return [tuple(atom.text for atom in atoms(phrase)) for phrase in listing.split(",") if phrase]
+
+
+def _words(*listings: str) -> frozenset[str]:
+    return frozenset(word for listing in listings for (word,) in _phrases(listing))
+
+
+class Phrasebook(Generic[T]):
+    def __init__(self, listings: Iterable[tuple[str, T]]):
+        self.meanings: dict[tuple[str, ...], T] = {}
+        for listing, meaning in listings:
+            for phrase in _phrases(listing):
+                self.meanings.setdefault(phrase, meaning)
+        self._longest = max(map(len, self.meanings))
+
+    def match(self, text: Sequence[Atom], start: int) -> tuple[T, int] | None:
+        """The meaning and end of the longest phrase at `start`."""
+        words = tuple(atom.text for atom in text[start : start + self._longest])
+        for length in range(len(words), 0, -1):
+            if words[:length] in self.meanings:
+                return self.meanings[words[:length]], start + length
+        return None
+
+
+class NumberWords:
+    """Kept per language, since one number is never spoken in two."""
+
+    def __init__(self, language: Language):
+        self._language = language
+        self.cardinals = _words(language.cardinals)
+        self.conjunction = language.conjunction
+        self.decimal_words = _words(language.decimal_words)
+        self.articles = _words(language.articles)
+        self.halves = _words(language.halves)
+        self.plural_endings = tuple(_words(language.plural_endings))
+        self.of = _words(language.phrases[Kind.OF])
+        self.units = {phrase[0] for listing in language.units.values() for phrase in _phrases(listing)}
+        self.denominators = {w: n for n, listing in language.denominators.items() for w in _words(listing)}
+        self.portions: Mapping[str, Fraction] = {
+            **{word: Fraction(1, n) for word, n in self.denominators.items()},
+            **{w: Fraction(*ratio) for name, ratio in language.multiples.items() for w in _words(name)},
+        }
+
+    def value(self, words: Sequence[str]) -> int | None:
+        spelled = " ".join(self._language.respellings.get(word, word) for word in words)
+        try:
+            return int(text2num(spelled, self._language.code))
+        except ValueError:
+            return None
+
+
+class Vocabulary:
+    def __init__(self, languages: Sequence[Language]):
+        self.decimal_mark = languages[0].decimal_mark
+        self.group_mark = languages[0].group_mark
+        self.numbers = [NumberWords(language) for language in languages]
+        self.phrases = Phrasebook((words, kind) for x in languages for kind, words in x.phrases.items())
+        unit_names = [(names, UNITS[symbol]) for x in languages for symbol, names in x.units.items()]
+        self.units = Phrasebook([*UNITS.items(), *unit_names])
+        self.homonyms = _words(*(x.homonyms for x in languages))
+        self.letter_names = {name: letter for x in languages for name, letter in x.letter_names.items()}
+        self.wordlike_letters = _words(*(x.wordlike_letters for x in languages))
+        self._nouns = _words(*(x.nouns for x in languages))
+        self._plural_endings = tuple(_words(*(x.plural_endings for x in languages)))
+        self._denominator_endings = tuple(_words(*(x.denominator_endings for x in languages)))
+        self._number_words = {
+            word
+            for words in self.numbers
+            for word in (*words.cardinals, *words.portions, *words.decimal_words)
+        }
+        doubts = {p[0] for p, kind in self.phrases.meanings.items() if kind is Kind.DOUBT and len(p) == 1}
+        self._misspellable = sorted(self._number_words | doubts)
+
+    def is_number_word(self, word: str) -> bool:
+        return word in self._number_words or word.endswith(self._denominator_endings)
+
+    def counted_noun(self, word: str) -> Unit | None:
+        """The unit in "8 mangoes", unless the word could be a misspelt part of the number: "8 milions"."""
+        singular = word[:-1] if word.endswith(self._plural_endings) else word
+        if singular in self._nouns:
+            return Unit(singular)
+        if singular == word or not 4 <= len(word) <= 20 or self.is_number_word(word):
+            return None
+        return None if get_close_matches(word, self._misspellable, 1, 0.8) else Unit(singular)
+
+
+@cache
+def _vocabulary(codes: tuple[str, ...]) -> Vocabulary:
+    if not codes or not set(codes) <= LANGUAGES.keys():
+        raise ValueError(f"languages must be one or more of {sorted(LANGUAGES)}, not {codes}")
+    return Vocabulary([LANGUAGES[code] for code in codes])
+
+
+def vocabulary_for(languages: Sequence[str]) -> Vocabulary:
+    return _vocabulary(tuple(languages))
