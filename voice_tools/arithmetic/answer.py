@@ -147,7 +147,7 @@ def _statements(tokens: list[Token]) -> list[Statement]:
         quantity = _quantity(run)
         if not statements:
             statements.append(Statement([quantity]))
-        elif not between or statements[-1].remainder:
+        elif (not between and is_literal(quantity.tree)) or statements[-1].remainder:
             raise Unclear("several_answers")  # "8, 8" may be 8,8
         elif Kind.REMAINDER in between:
             statements[-1].remainder = quantity

@@ -131,8 +131,8 @@ def _judge(statement: Statement, problem: Quantity) -> bool:
         division = whole_division(problem)
         if division is None or len(result.readings) > 1 or len(statement.remainder.readings) > 1:
             raise Unclear("ambiguous")
-        given = result.value.rational, statement.remainder.value.rational
-        return given == (division.quotient, division.remainder)
+        given = result.value, statement.remainder.value
+        return given == (Exact.of(division.quotient), Exact.of(division.remainder))
     others = [side for side in statement.sides if side is not result]
     if equals(result, problem):
         # A right result at the end of a false equation proves nothing either way.

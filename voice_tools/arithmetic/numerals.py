@@ -77,11 +77,16 @@ class _Reader:
             else:
                 break
         match = _DIGITS.fullmatch(written) if len(written) <= MAX_DIGITS else None
-        if match is None:
-            return None
+        if match is None or (" " in written and self.is_proper_fraction(end - 1)):
+            return None  # "2 100/217" may be a mixed number
         if re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", written):
             return self.thousands_or_decimal(written, end)
         return Numeral(end, _decimal(re.sub(r"\D", "", match["whole"]), match["decimals"] or ""))
+
+    def is_proper_fraction(self, start: int) -> bool:
+        top, bar, bottom = (self.at(start + offset).text for offset in range(3))
+        is_fraction = bar == "/" and self.is_glued_digits(start + 2) and not top.startswith("0")
+        return is_fraction and (len(top), top) < (len(bottom), bottom)
 
     def is_glued_digits(self, index: int) -> bool:
         return self.at(index).is_digits and not self.at(index).spaced
@@ -95,7 +100,7 @@ class _Reader:
         usual = mark == self.vocabulary.group_mark or tail == "000"
         return Numeral(end, thousands, decimal, rival_is_likely=not usual)
 
-    def cardinal(self, start: int) -> Numeral | None:
+    def cardinal(self, start: int, *, small: bool = False) -> Numeral | None:
         words = self.words
         if self.at(start).text not in words.cardinals:
             return None
@@ -104,6 +109,8 @@ class _Reader:
         while len(run) < _MAX_WORDS and words.value(run[:1]) != 0:
             word = self.at(start + len(run)).text
             if word not in words.cardinals and word != words.conjunction:
+                break
+            if small and self.scale(start + len(run)) >= 1000:
                 break
             run.append(word)
         while run and (value := words.value(run)) is None:
@@ -139,10 +146,10 @@ class _Reader:
         if self.at(whole.end).text not in self.words.decimal_words or whole.rival:
             return None
         end, decimals = whole.end + 1, ""
-        while len(decimals) < MAX_DIGITS and not (decimals and self.scale(end)):
+        while len(decimals) < MAX_DIGITS and self.scale(end) < 1000:
             if self.at(end).is_digits:
                 decimals, end = decimals + self.at(end).text, end + 1
-            elif (part := self.cardinal(end)) and part.number.value < 1000:
+            elif part := self.cardinal(end, small=True):
                 decimals, end = decimals + str(part.number.value), part.end
             else:
                 break

@@ -20,7 +20,7 @@ def numbers_in(text: str, languages: Sequence[str]) -> list[Fraction]:
         previous, following = token_at(tokens, index - 1), token_at(tokens, index + 1)
         values = [number.value for number in (token.numeral.number, token.numeral.rival) if number]
         may_be_article = token.text in vocabulary.homonyms and values == [1] and previous.kind not in MATHS
-        if may_be_article and following.kind not in OPERATORS - {Kind.OF} | {Kind.PAUSE, Kind.PERCENT}:
+        if may_be_article and following.text[:1].isalnum() and following.kind not in OPERATORS - {Kind.OF}:
             continue
         bottom = token_at(tokens, index + 2).numeral
         if following.kind is Kind.OVER and bottom and bottom.number.value:

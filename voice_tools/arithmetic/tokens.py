@@ -142,7 +142,12 @@ def _in_context(token: Token, before: list[Token], following: Token, after: Toke
         return Kind.DOUBT if is_clock and not token.spaced else Kind.DIVIDE
     if token.text == "x" and following.kind in (Kind.PLUS, Kind.MINUS) and (after.spaced or not token.spaced):
         return Kind.DOUBT  # "2x - 3" is algebra
-    if token.text == "," and following.kind is Kind.NUMBER and not following.spaced and token.spaced:
+    if (
+        token.text == ","
+        and following.kind is Kind.NUMBER
+        and not following.spaced
+        and (token.spaced or not before)
+    ):
         return Kind.DOUBT  # ",5" may be a half
     if token.text == "-" and before and not follows_operand and previous.kind not in MATHS:
         hugs_number = not following.spaced and (token.spaced or not previous.spoken)
