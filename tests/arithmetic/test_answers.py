@@ -1,3 +1,6 @@
+import csv
+from pathlib import Path
+
 import pytest
 
 from voice_tools.arithmetic import Verdict, check_answer
@@ -16,19 +19,21 @@ def outcome(answer, expression, languages=FR):
 
 
 RIGHT = {
-    ROOTS: "8|huit|Huit.|8 !|3 + 5 = 8|8 = 3 + 5|c'est 8|C’est 8|c est 8|je pense que ça fait huit|8 francs CFA"
+    ROOTS: "8|huit|Huit.|8 !|3 + 5 = 8|8 = 3 + 5|c'est 8|C’est 8|c est 8|je pense que ça fait huit"
+    "|8 francs CFA|8 car on extrait les racines d'abord|je t'ai dit que c'est 8"
     "|C — 8|8,0|08|+8|16/2|2³|x = 8|non, c'est 8|mais non c'est huit|c'est un 8|8 ?|peut-être 8|8 😊|**8**|８"
     "|√9 + √25 = 3 + 5 = 8|√9 = 3 et √25 = 5 donc 8|√9 = 3, √25 = 5 donc ça fait 8|8 parce que 3 + 5 = 8"
     "|trois plus cinq égale huit|Awa a 8 mangues|il reste 8 billes dans le sac|it's eight|I think it's a 8"
     "|8 (je pense)|réponse : 8|d'accord, 8|à mon avis 8|$8|8 cm²|the answer is 8, sir|neuf moins un",
-    "1/2": "1/2|0,5|0.5|.5|50 %|2/4|½|un demi|a half|one half|un sur deux|zéro virgule cinq|cinquante pour cent",
+    "1/2": "1/2|0,5|0.5|.5|50 %|2/4|½|un demi|a half|one half|un sur deux"
+    "|zéro virgule cinq|cinquante pour cent",
     "√8": r"2√2|2 racine de 2|2*sqrt(2)|$2\sqrt{2}$|4/√2",
     "1/(1+√2)": "√2 - 1",
     "3 ÷ 2": "1 1/2|1½|un et demi|one and a half|3/2|trois demis|1,50",
     "3 - 8": "-5|−5|moins cinq|negative five|c'est -5|ça fait moins 5|= - 5",
     "9 × 10": "quatre-vingt-dix|quatre vingt dix|nonante|ninety",
     "70 + 1": "soixante et onze|septante et un|seventy-one",
-    "25 × 50": "1 250|1\u202f250|1250F|mille deux cent cinquante|one thousand two hundred and fifty",
+    "25 × 50": "1 250|1\u202f250|1.250 F|1250F|mille deux cent cinquante|one thousand two hundred and fifty",
     "500 × 2": "1.000|1 000 FCFA|mille|a thousand",
     "25 ÷ 8": "3,125|trois virgule cent vingt-cinq|three point one two five",
     "0,1 × 0,5": "zéro virgule zéro cinq|cinq centièmes|5 %",
@@ -60,7 +65,8 @@ UNCLEAR = {
     "ambiguous": {
         ROOTS: "plus de 8|moins de 9|more than 8|presque 8|8 dizaines|8 milions|dix uit|8x|8π|8k|8e|8 %|> 8"
         "|3 + 4 = 8|8 (3 + 5)|3 + 5 : 8|attends 2 minutes|j'ai 2 questions"
-        "|dix-huitième|1er|,8|pourquoi c'est 8|tu as dit que c'est 14|c'est plus 8|réponse — 8|8/0",
+        "|dix-huitième|1er|donne-moi 2 exemples"
+        "|,8|pourquoi c'est 8|tu as dit que c'est 14|c'est plus 8|réponse — 8|8/0",
         "500 × 2": "1,000",
         "3 - 2": "1,000|1.000",
         "25 × 50": "1,250|1.250",
@@ -126,3 +132,15 @@ def test_a_language_that_is_not_listed_is_not_understood():
 def test_an_unknown_language_is_a_programming_error():
     with pytest.raises(ValueError, match="wo"):
         check_answer("8", ROOTS, None, ("wo",))
+
+
+def test_the_sample_of_pupil_answers_gets_no_false_verdict():
+    with Path(__file__).with_name("pupil_answers.tsv").open(encoding="utf-8") as file:
+        rows = list(csv.DictReader(file, delimiter="\t"))
+    outcomes = [
+        (row["label"], outcome(row["answer"], row["expression"], FR if row["speaker"] == "fr" else EN))
+        for row in rows
+    ]
+    verdicts = [pair for pair in outcomes if pair[1] in ("correct", "incorrect")]
+    assert set(verdicts) == {("right", "correct"), ("wrong", "incorrect")}
+    assert len(verdicts) >= 0.9 * sum(row["label"] != "unclear" for row in rows)

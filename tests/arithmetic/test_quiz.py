@@ -82,11 +82,14 @@ def test_a_quiz_that_cannot_be_proven_keeps_the_models_index(question, options, 
     assert check_quiz(question, options, 1, expression, FR) == expected
 
 
-@pytest.mark.parametrize(
-    "answer",
-    "c|C)|(C)|C.|C — 8|C: 8|C - 8|C-8|c 8|C) 8|réponse C|la C|je dis C|cé|c'est la C|C je pense|8 (C)|8, réponse C"
-    "|option C, huit|8|huit|3 + 5 = 8|c'est 8|I think it's C|il y a 8|C parce que 3 + 5 = 8|C = 8".split("|"),
+RIGHT_CHOICES = (
+    "c|C)|(C)|C.|C — 8|C: 8|C - 8|C-8|c 8|C) 8|réponse C|la C|je dis C|cé|c'est la C|C je pense|8 (C)"
+    "|8, réponse C|option C, huit|8|huit|3 + 5 = 8|c'est 8|I think it's C|il y a 8"
+    "|C parce que 3 + 5 = 8|C = 8"
 )
+
+
+@pytest.mark.parametrize("answer", RIGHT_CHOICES.split("|"))
 @pytest.mark.parametrize("expression", [None, "sqrt(9)+sqrt(25)"])
 def test_the_right_option_is_accepted_by_letter_or_value(answer, expression):
     assert check_answer(answer, expression, QUIZ, FR) == Verdict("correct", "", WORKED)

@@ -1,7 +1,8 @@
 """What a pupil's sentence commits to: an option's letter, values, or both.
 
 Words are allowed by list, not refused by list. An unknown word is tolerated only where it cannot change
-the value: in the subject of a verb ("Awa has 8") or after a counted thing ("8 mangoes in the basket").
+the value: in the subject of a verb ("Awa has 8"), after a counted thing ("8 mangoes in the basket") or in a
+reason ("8 because roots come first").
 """
 
 from dataclasses import dataclass, replace
@@ -127,7 +128,7 @@ def _require_known_words(tokens: list[Token]) -> None:
             unexplained = unexplained or not counted
         elif token.kind in _VERBS and not has_value:
             unexplained = False
-        elif token.kind is Kind.UNIT:
+        elif token.kind is Kind.UNIT or (token.kind is Kind.BECAUSE and has_value):
             counted = True
         elif token.kind in (Kind.NUMBER, Kind.LETTER):
             counted, has_value = False, True

@@ -33,6 +33,7 @@ class Kind(Enum):
     POINTER = auto()  # may introduce an option: "answer", "the"
     FILLER = auto()  # changes nothing about the value
     PAUSE = auto()  # punctuation, and asides that act like it: "I think", "please"
+    BECAUSE = auto()
     ASK = auto()  # opens a question: "how much", "calculate"
     OBJECTION = auto()  # harmless only as an opening: "no, it's 8"
     NEGATION = auto()

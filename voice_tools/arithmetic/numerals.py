@@ -97,7 +97,9 @@ class _Reader:
         decimal, thousands = _decimal(head, tail), _decimal(head + tail, "")
         if mark == self.vocabulary.decimal_mark:
             return Numeral(end, decimal, thousands, rival_is_likely=tail == "000")
-        usual = mark == self.vocabulary.group_mark or tail == "000"
+        unit = self.vocabulary.units.match(self.text, end)
+        has_no_subunit = unit is not None and unit[0].dimension == "franc"
+        usual = mark == self.vocabulary.group_mark or tail == "000" or has_no_subunit
         return Numeral(end, thousands, decimal, rival_is_likely=not usual)
 
     def cardinal(self, start: int, *, small: bool = False) -> Numeral | None:

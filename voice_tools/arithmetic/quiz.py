@@ -8,7 +8,7 @@ from typing import Literal
 
 from voice_tools.arithmetic.answer import Statement, read_answer
 from voice_tools.arithmetic.comparison import equals
-from voice_tools.arithmetic.limits import MAX_OPTIONS, CannotCheck, Unclear
+from voice_tools.arithmetic.limits import MAX_OPTION_CHARACTERS, MAX_OPTIONS, CannotCheck, Unclear
 from voice_tools.arithmetic.parser import Quantity
 from voice_tools.arithmetic.problem import try_problem, worked
 from voice_tools.arithmetic.tree import Number, is_literal
@@ -45,7 +45,7 @@ def check_quiz(
     if problem and len(options) <= MAX_OPTIONS:
         quantities = [read_option(options, index, vocabulary) for index in range(len(options))]
         outcomes = [compare_option(quantity, problem) for quantity in quantities]
-        if outcomes.count("equal") == 1:
+        if outcomes.count("equal") == 1 and any(quantity and quantity.unit for quantity in quantities):
             problem = in_unit_of(problem, quantities[outcomes.index("equal")])
             outcomes = [compare_option(quantity, problem) for quantity in quantities]
         computation = worked(problem, vocabulary)
@@ -83,6 +83,8 @@ def read_option(options: Sequence[str], index: int, vocabulary: Vocabulary) -> Q
     letter = ascii_lowercase[index]
     label = rf"\s*(?:\(?{letter} ?(?:[).:—]|[-–]\s)|{index + 1}[).]\s)"
     text = options[index]
+    if len(text) > MAX_OPTION_CHARACTERS:
+        return None
     if match := re.match(label, text, re.IGNORECASE):
         text = text[match.end() :]
     try:

@@ -161,5 +161,6 @@ def _in_context(token: Token, before: list[Token], following: Token, after: Toke
         multiplies = following.kind in OPERAND_STARTS or after.kind in OPERAND_STARTS
         if is_portion and multiplies:
             return Kind.OF
-        return Kind.DOUBT if follows_operand else Kind.FILLER
+        names_contents = previous.kind is Kind.UNIT and following.kind is Kind.UNKNOWN  # "24 sacs de riz"
+        return Kind.DOUBT if follows_operand and not names_contents else Kind.FILLER
     return token.kind

@@ -1,9 +1,10 @@
 """One reading of an expression, and its exact value."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
-from operator import add, mul, neg, sub, truediv
+from functools import lru_cache
+from operator import add, mul, sub, truediv
 
 from voice_tools.arithmetic.exact import Exact
 
@@ -30,19 +31,27 @@ class Binary:
 
 Node = Number | Unary | Binary
 
-_BINARY = {"+": add, "-": sub, "×": mul, "÷": truediv, "/": truediv, "^": Exact.__pow__}
+# The one costly operation, and the readings of an expression share most of theirs.
+_power = lru_cache(maxsize=64)(Exact.__pow__)
+_BINARY: dict[str, Callable[[Exact, Exact], Exact]] = {
+    "+": add,
+    "-": sub,
+    "×": mul,
+    "÷": truediv,
+    "/": truediv,
+    "^": _power,
+}
 
 
 def evaluate(node: Node) -> Exact:
     if isinstance(node, Number):
         return Exact.of(node.value)
     if isinstance(node, Binary):
-        result: Exact = _BINARY[node.symbol](evaluate(node.left), evaluate(node.right))
-        return result
+        return _BINARY[node.symbol](evaluate(node.left), evaluate(node.right))
     operand = evaluate(node.operand)
     if node.symbol == "%":
         return operand / Exact.of(100)
-    return neg(operand) if node.symbol == "-" else operand.root(2 if node.symbol == "√" else 3)
+    return -operand if node.symbol == "-" else operand.root(2 if node.symbol == "√" else 3)
 
 
 def walk(node: Node) -> Iterator[Node]:
