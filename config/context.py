@@ -1,0 +1,70 @@
+"""Who is talking, to which agent, in which conversation."""
+
+import json
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, StringConstraints, WithJsonSchema
+
+from config.text import cut, one_line
+
+MAX_ID = 200
+MAX_DETAILS = 20
+
+Channel = Literal["chat", "voice"]
+
+
+def _number_as_text(value: object) -> object:
+    return str(value) if type(value) is int else value
+
+
+def _not_blank(value: str) -> str:
+    if not value.strip():
+        raise ValueError("should not be blank")
+    return value
+
+
+Id = Annotated[
+    str,
+    StringConstraints(min_length=1, max_length=MAX_ID),
+    BeforeValidator(_number_as_text),
+    AfterValidator(_not_blank),
+]
+OptionalId = Annotated[Id | None, BeforeValidator(lambda value: None if value == "" else value)]
+
+
+def _details(value: object) -> object:
+    """Any JSON object becomes a bounded map of one-line strings. The id is refused rather than cut."""
+    if not isinstance(value, dict):
+        return value
+    details = {}
+    for key in sorted(value, key=lambda key: key not in ("id", "name", "level"))[:MAX_DETAILS]:
+        item = value[key]
+        text = one_line(item if isinstance(item, str) else json.dumps(item, ensure_ascii=False))
+        if key == "id" and len(text) > MAX_ID:
+            raise ValueError(f"id should have at most {MAX_ID} characters")
+        if text and item is not None:
+            details[cut(one_line(key), 40)] = cut(text, MAX_ID)
+    return details
+
+
+User = Annotated[
+    dict[str, str],
+    BeforeValidator(_details),
+    WithJsonSchema({"type": "object", "description": "`id`, `name`, `level` and any other details"}),
+]
+
+
+class Context(BaseModel, frozen=True):
+    conversation_id: OptionalId = None
+    agent: OptionalId = None
+    user: User | None = None
+    model: OptionalId = None
+    prompt_version: OptionalId = None
+
+    @property
+    def user_id(self) -> str | None:
+        return self.user.get("id") if self.user else None
+
+    def completed_by(self, other: "Context") -> "Context":
+        """This context, with its gaps filled from another."""
+        return Context.model_construct(**{name: getattr(self, name) or value for name, value in other})

@@ -1,0 +1,100 @@
+"""How hard the chat model should think about a turn."""
+
+import re
+from functools import cached_property
+from typing import Literal, NamedTuple, get_args
+
+from pydantic import BaseModel
+
+from config.text import fold
+
+Effort = Literal["none", "minimal", "low", "medium", "high"]
+_ORDER: tuple[Effort, ...] = get_args(Effort)
+_READ_AT_MOST = 4000
+
+_DATE_OR_PHONE = re.compile(
+    r"\b(\d{1,2}([/-])\d{1,2}\2(19|20)\d\d|\d\d([/-])\d\d\4\d\d(\4\d\d)*|\d{1,2}/\d{1,2}/\d\d|\d{4}([/-])\d\d?\6\d\d?)\b"
+)
+_DAY_AND_MONTH = re.compile(r"\b([0-2]?\d|3[01])/(0[1-9]|1[0-2])\b")
+_LETTER = r"(?<![^\W\d])(?<!['’-])[a-z](?![^\W\d]|['’])"  # A lone letter: a variable, not part of a word.
+_OPERATOR = re.compile(
+    rf"""
+      (?:[\d)%]|{_LETTER}) \s* (?=([+*/×÷−^=]) \s* (?:[-\d(?]|{_LETTER}))
+    | [\d)%] \s* (?=([-–]) \s* (?:[\d(]|{_LETTER}))
+    | {_LETTER} \s* (?=([-–]) \s* [\d(])
+    | \d \s* (?=(x) \s* \d)
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+
+
+class Choice(NamedTuple):
+    effort: Effort
+    rule: str
+
+
+class EffortRules(BaseModel, frozen=True, extra="forbid"):
+    """The profile's words. All are matched without regard to case, accents or punctuation."""
+
+    subjects: tuple[str, ...] = ()
+    subject_length: int = 30
+    symbols: str = ""
+    operators: int = 2
+    levels: tuple[str, ...] = ()
+    not_levels: tuple[str, ...] = ()
+    contest: tuple[str, ...] = ()
+
+    def choose(
+        self, default: Effort, *, message: str = "", subject: str = "", level: str = "", complex: bool = False
+    ) -> Choice:
+        if complex:
+            return Choice("high", "complex")
+        if _ORDER.index(default) < _ORDER.index("medium") and (rule := self._rule(message, subject, level)):
+            return Choice("medium", rule)
+        return Choice(default, "default")
+
+    def _rule(self, message: str, subject: str, level: str) -> str | None:
+        message = message.strip()[:_READ_AT_MOST]
+        if len(message) > self.subject_length and self._subjects.search(fold(subject)):
+            return "subject"
+        if not self._symbols.isdisjoint(message):
+            return "symbol"
+        if count_operators(message) >= self.operators:
+            return "operators"
+        if self._levels.search(level := fold(level)) and not self._not_levels.search(level):
+            return "level"
+        return "contest" if self._contest.search(fold(message)) else None
+
+    @cached_property
+    def _symbols(self) -> frozenset[str]:
+        return frozenset("".join(self.symbols.split()))
+
+    @cached_property
+    def _subjects(self) -> re.Pattern[str]:
+        return _any_of(self.subjects, then="")
+
+    @cached_property
+    def _levels(self) -> re.Pattern[str]:
+        return _any_of(self.levels, then=r"[a-z]?\d?\b")  # A stream may be glued on.
+
+    @cached_property
+    def _not_levels(self) -> re.Pattern[str]:
+        return _any_of(self.not_levels)
+
+    @cached_property
+    def _contest(self) -> re.Pattern[str]:
+        return _any_of(self.contest)
+
+
+def count_operators(message: str) -> int:
+    """Signs that stand between operands. Hyphens in words, and the separators of dates, do not."""
+    message = _DATE_OR_PHONE.sub(" ", message)
+    signs = ["".join(groups) for groups in _OPERATOR.findall(message)]
+    if set(signs) == {"/"}:  # 12/03 is a date unless it takes part in a calculation.
+        return len(signs) - len(_DAY_AND_MONTH.findall(message))
+    return len(signs)
+
+
+def _any_of(phrases: tuple[str, ...], then: str = r"\b") -> re.Pattern[str]:
+    spellings = "|".join(fold(phrase).replace(" ", " ?") for phrase in phrases if fold(phrase))
+    return re.compile(rf"\b(?:{spellings or '(?!)'}){then}")

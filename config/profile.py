@@ -1,0 +1,154 @@
+"""Loading a profile: `profile.toml`, the overrides from the environment, prompt blocks and templates."""
+
+import re
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import jinja2
+from pydantic import ValidationError
+
+from config.context import Channel
+from config.env import Env
+from config.files import ConfigError, faults, read_text, read_toml
+from config.prompts import Prompt
+from config.schema import Agent, ProfileFile
+
+SHIPPED = Path(__file__).parent / "profiles"
+_SHARED_TEMPLATES = Path(__file__).parent / "templates"
+_AGENT_OVERRIDES = [key for key in Agent.model_fields if key not in ("tools", "chat_prompt", "voice_prompt")]
+_SLOT = re.compile(r"\{(\w+)\}")
+
+
+def fill(sentence: str, **values: object) -> str:
+    """Put values in a sentence's `{slots}`, in one pass: a value is never read as a slot."""
+    return _SLOT.sub(lambda slot: str(values.get(slot[1], slot[0])), sentence)
+
+
+class Profile(ProfileFile):
+    folder: Path
+
+    @property
+    def file(self) -> Path:
+        return self.folder / "profile.toml"
+
+    def agent_name(self, name: str | None) -> str:
+        """The agent that `name` means: the default one for None. Raises LookupError."""
+        known = name.strip().lower() if name else self.default_agent
+        if known not in self.agents:
+            raise LookupError(f"should be one of {', '.join(self.agents)}")
+        return known
+
+    def prompt(self, agent: str, channel: Channel, tools: Collection[str]) -> Prompt:
+        """The agent's blocks for a channel, then the block of each of its `tools` that has one."""
+        own = self.agents[agent].chat_prompt if channel == "chat" else self.agents[agent].voice_prompt
+        blocks = [*own, *(block for name in tools if (block := self.tools[name].prompt))]
+        return Prompt(
+            stable="\n\n".join(map(self.block, blocks)),
+            known_user=self.block("user"),
+            guest=self.block("guest"),
+        )
+
+    def block(self, name: str) -> str:
+        path = self.folder / "prompts" / f"{name}.txt"
+        # Editors differ on trailing spaces; the prompt's version should not.
+        if not (text := "\n".join(line.rstrip() for line in read_text(path).strip().split("\n"))):
+            raise ConfigError(f"{path}: is empty")
+        return text
+
+    def render(self, template: str, **values: object) -> str:
+        """Render one of the profile's templates. The email ones have a shared default."""
+        return (
+            self._templates.get_template(template).render(profile=self, labels=self.labels, **values).strip()
+        )
+
+    @cached_property
+    def _templates(self) -> jinja2.Environment:
+        def source(name: str) -> str:
+            own, shared = self.folder / "templates" / name, _SHARED_TEMPLATES / name
+            return read_text(shared if shared.exists() and not own.exists() else own)
+
+        return jinja2.Environment(
+            loader=jinja2.FunctionLoader(source),
+            autoescape=jinja2.select_autoescape(["html"]),
+            undefined=jinja2.StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+        )
+
+
+def load_profile(env: Env) -> Profile:
+    """The profile that `GRIOT_PROFILE` names. Raises ConfigError with all that is wrong in it."""
+    folder = _folder(env.get("GRIOT_PROFILE") or "deblo")
+    file = folder / "profile.toml"
+    data = read_toml(file)
+    origins = dict(_override(data, env))
+    try:
+        profile = Profile.model_validate(data | {"folder": folder})
+    except ValidationError as error:
+        raise ConfigError(
+            *(f"{origins.get(key, f'{file}: {key}')}: {cause}" for key, cause in faults(error))
+        ) from None
+    if problems := [f"{file}: {key}: {cause}" for key, cause in _dangling(profile)]:
+        raise ConfigError(*problems)
+    return profile
+
+
+def _folder(name: str) -> Path:
+    shipped = sorted(path.name for path in SHIPPED.iterdir() if path.is_dir())
+    path = SHIPPED / name.lower() if name.lower() in shipped else Path(name).expanduser().resolve()
+    folder = path.parent if path.name == "profile.toml" else path
+    if not (folder / "profile.toml").is_file():
+        raise ConfigError(
+            f"GRIOT_PROFILE: should be {', '.join(shipped)}, or a folder that holds profile.toml"
+        )
+    return folder
+
+
+def _override(data: dict[str, Any], env: Env) -> Iterator[tuple[str, str]]:
+    """Apply `<PROFILE>_<AGENT>_<KEY>` and `<PROFILE>_<TOOL>_URL`, yielding each key with its variable."""
+    for section, keys in (("agents", _AGENT_OVERRIDES), ("tools", ["url"])):
+        with suppress(AttributeError, TypeError):  # A section of the wrong shape is for validation to report.
+            for name, table in data.get(section, {}).items():
+                for key in keys:  # A single model comes before its pool, which may then override it.
+                    variable = f"{data.get('name')}_{name}_{key}".upper()
+                    if value := env.get(variable):
+                        table[key] = value
+                        if key in ("llm_model", "voice_model"):
+                            table[f"{key}_pool"] = ""
+                        yield f"{section}.{name}.{key}", variable
+
+
+def _dangling(profile: Profile) -> Iterator[tuple[str, str]]:
+    """Names that refer to nothing."""
+    reports, categories = profile.reports, profile.reports.categories
+    failed = reports.call_failures.category if reports.call_failures else None
+    references: list[tuple[str, Collection[str | None], str, Collection[str]]] = [
+        ("tools", ["report_bug"], "tools", profile.tools),  # Its sentences serve the apps' route too.
+        ("default_agent", [profile.default_agent], "agents", profile.agents),
+        ("reports.default_category", [reports.default_category], "reports.categories", categories),
+        ("reports.call_failures.category", [failed], "reports.categories", categories),
+        (
+            "oncall.escalation.categories",
+            profile.oncall.escalation.categories,
+            "reports.categories",
+            categories,
+        ),
+    ]
+    blocks: list[tuple[str, str | None]] = [("user_details", "user"), ("user_details", "guest")]
+    blocks += [(f"tools.{name}.prompt", tool.prompt) for name, tool in profile.tools.items()]
+    for name, agent in profile.agents.items():
+        references.append((f"agents.{name}.tools", agent.tools, "tools", profile.tools))
+        blocks += [(f"agents.{name}.chat_prompt", block) for block in agent.chat_prompt]
+        blocks += [(f"agents.{name}.voice_prompt", block) for block in agent.voice_prompt]
+
+    for key, names, table, known in references:
+        yield from ((key, f"{name} is not in [{table}]") for name in names if name and name not in known)
+    for key, block in blocks:
+        try:
+            if block:
+                profile.block(block)
+        except ConfigError as error:
+            yield key, str(error)

@@ -1,0 +1,31 @@
+"""System prompts: a stable part that providers can cache, then what is known of the user."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from functools import cached_property
+
+from pydantic import BaseModel
+
+from config.text import cut
+
+_DETAIL_LENGTH = 80
+
+
+class Prompt(BaseModel, frozen=True):
+    stable: str
+    known_user: str
+    guest: str
+
+    @cached_property
+    def version(self) -> str:
+        text = "\0".join((self.stable, self.known_user, self.guest))
+        return hashlib.sha256(text.encode()).hexdigest()[:12]
+
+    def about(self, user: Mapping[str, str] | None, fields: tuple[str, ...]) -> str:
+        """The tail of the prompt. Details are one line of JSON, so none can pose as an instruction."""
+        details = {name: cut(user[name], _DETAIL_LENGTH) for name in fields if user and name in user}
+        if not details:
+            return self.guest
+        quoted = json.dumps(details, ensure_ascii=False).replace("<", "\\u003c").replace(">", "\\u003e")
+        return f"{self.known_user}\n{quoted}"

@@ -1,0 +1,60 @@
+"""The service's own settings. Each channel declares its own beside its sender."""
+
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, Field
+
+from config.env import BaseUrl, Group, Lower, Secrets, Url
+
+_REDIS_SCHEMES = (
+    "redis",
+    "rediss",
+    "unix",
+    "redis+sentinel",
+    "rediss+sentinel",
+    "redis+cluster",
+    "rediss+cluster",
+)
+
+
+def _redis_url(url: str) -> str:
+    if url.partition("://")[0] not in _REDIS_SCHEMES:
+        raise ValueError(f"should start with one of {', '.join(f'{scheme}://' for scheme in _REDIS_SCHEMES)}")
+    return url
+
+
+class Storage(Group):
+    url: Annotated[str, AfterValidator(_redis_url)] = Field(alias="REDIS_URL")
+    key_prefix: str = Field("griot", pattern=r"^[\w.:-]{1,64}$")
+    redis_tls_verify: bool = True
+    redis_wait_replicas: int = Field(0, ge=0, le=5)
+    direct_cap: int = Field(3, ge=0, le=100)
+    retention_days: int = Field(30, ge=2, le=3650)
+    context_hours: int = Field(48, ge=25, le=720)  # A call's events are deduplicated for at least a day.
+    pin_days: int = Field(30, ge=1, le=3650)
+    stats_days: int = Field(400, ge=1, le=3650)
+
+
+class Settings(Group):
+    port: int = Field(8000, alias="PORT", ge=0, le=65535)
+    host: str = "0.0.0.0"
+    log_level: Annotated[Literal["info", "warning", "error"], Lower] = "info"
+    public_url: BaseUrl | None = None
+    cors_origins: Annotated[
+        Secrets, AfterValidator(lambda origins: tuple(o.rstrip("/") for o in origins))
+    ] = ()
+    heartbeat_url: Url | None = None
+    heartbeat_seconds: float = Field(60, ge=0.1, le=3600)
+
+    tool_secret: Secrets = ()
+    api_key: Secrets = ()
+    admin_key: Secrets = ()
+    signing_key: Secrets = ()
+    report_token_seconds: int = Field(900, ge=1, le=86400)
+    link_hours: int = Field(72, ge=1, le=720)
+
+    ultravox_api_key: str | None = Field(None, alias="ULTRAVOX_API_KEY", pattern=r"^[!-~]+$")
+    ultravox_base_url: BaseUrl = Field("https://api.ultravox.ai", alias="ULTRAVOX_BASE_URL")
+    ultravox_webhook_secret: Secrets = Field((), alias="ULTRAVOX_WEBHOOK_SECRET")
+    ultravox_webhook_window: int = Field(60, alias="ULTRAVOX_WEBHOOK_WINDOW_SECONDS", ge=1)
+    ultravox_timeout: float = Field(8, alias="ULTRAVOX_TIMEOUT_SECONDS", gt=0, le=60)

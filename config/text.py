@@ -1,0 +1,35 @@
+"""Making people's text safe to store, compare and fit."""
+
+import re
+import unicodedata
+
+_CONTROLS = re.compile(
+    "[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069\ufeff\ufffe\uffff]"
+)
+_ACCENTS = re.compile("[\u0300-\u036f]")
+_PUNCTUATION = re.compile(r"[\W_]+")
+
+
+def clean(text: str) -> str:
+    """Trimmed, with LF line ends, and a space for each control, lone surrogate or direction override."""
+    return _CONTROLS.sub(" ", text.replace("\r\n", "\n").replace("\r", "\n")).strip()
+
+
+def one_line(text: str) -> str:
+    return " ".join(_CONTROLS.sub(" ", text).split())
+
+
+def fold(text: str) -> str:
+    """Lower-case words with no accents or punctuation, one space apart: the form used for matching."""
+    plain = _ACCENTS.sub("", unicodedata.normalize("NFKD", text).casefold())
+    return _PUNCTUATION.sub(" ", plain).strip()
+
+
+def cut(text: str, characters: int) -> str:
+    return text if len(text) <= characters else text[: characters - 1] + "…"
+
+
+def cut_bytes(text: str, size: int) -> str:
+    """At most `size` bytes of UTF-8, which also bounds code points and UTF-16 units."""
+    raw = text.encode()
+    return text if len(raw) <= size else raw[: max(size - 3, 0)].decode(errors="ignore") + "…"
