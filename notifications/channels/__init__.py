@@ -1,0 +1,40 @@
+"""Channels. Each module here has `GROUPS`, the groups of contacts it can fill, and `destinations(wiring)`."""
+
+import importlib
+import pkgutil
+
+from notifications.destination import SAFEGUARDING, SUBSCRIBERS, Destination, Wiring
+from notifications.twilio import LANE, TwilioSettings
+
+
+def discover(wiring: Wiring, *, required: bool) -> list[Destination]:
+    """Every configured destination. What is wrong is left in `wiring.env.problems`."""
+    env, policy = wiring.env, wiring.profile.oncall
+    modules = [
+        importlib.import_module(f"{__name__}.{module.name}") for module in pkgutil.iter_modules(__path__)
+    ]
+    problems_before = len(env.problems)
+    found: list[Destination] = [each for module in modules for each in module.destinations(wiring)]
+
+    if len(env.problems) == problems_before:
+        if required and not any(each.group not in (SAFEGUARDING, SUBSCRIBERS) for each in found):
+            env.problems.append(
+                "no alert channel is set: give SMTP_HOST, GRIOT_EMAIL_FROM and GRIOT_EMAIL_TO, or "
+                "TWILIO_ACCOUNT_SID, TWILIO_AUTH_TOKEN, TWILIO_WHATSAPP_FROM and GRIOT_WHATSAPP_TO"
+            )
+        if not any(each.lane == LANE for each in found) and (
+            env.get("TWILIO_ACCOUNT_SID") or env.get("TWILIO_AUTH_TOKEN")
+        ):
+            env.read(TwilioSettings)
+            env.problems.append(
+                "TWILIO_WHATSAPP_FROM and GRIOT_WHATSAPP_TO: are required with a Twilio account"
+            )
+
+    groups = {group for module in modules for group in module.GROUPS} - {SAFEGUARDING, SUBSCRIBERS}
+    for group in sorted(
+        {*policy.first, *policy.fallback, *(step.to for step in policy.escalation.steps)} - groups
+    ):
+        env.problems.append(
+            f"{wiring.profile.file}: oncall: {group} should be one of {', '.join(sorted(groups))}"
+        )
+    return list({each.id: each for each in found}.values())

@@ -1,0 +1,48 @@
+"""A spoken phone call. Only a key press acknowledges, since voicemail can answer."""
+
+from collections.abc import Iterator
+
+from pydantic import Field
+from twilio.twiml.voice_response import VoiceResponse
+
+from config.env import Group
+from config.text import cut, one_line
+from notifications.destination import Destination, Wiring
+from notifications.message import Message
+from notifications.phone import SAMPLE, Phone
+from notifications.twilio import Number, Numbers
+
+GROUPS = ("call",)
+
+
+class CallSettings(Group):
+    sender: Number = Field(alias="TWILIO_CALL_FROM")
+    call_to: Numbers = Field(min_length=1)
+
+
+class Call(Phone):
+    channel = "call"
+
+    async def send(self, message: Message) -> str | None:
+        alert, profile = message.alert, message.profile
+        values = alert.values(lambda text: text.replace(" ·", ","), room=1000)
+        speech = profile.render("call.txt", **values | {"text": cut(one_line(alert.brief), 200)})
+        twiml = VoiceResponse()
+        action = f"{self.twilio.public_url}/webhooks/twilio/keypress?{message.callback_query}"
+        # 600 characters stay under Twilio's 4,000 even if each one is escaped.
+        twiml.gather(num_digits=1, action=action).say(cut(speech, 600), language=profile.locale, loop=3)
+        return await self.twilio.call(
+            message.callback_query, to=self.address, from_=self.sender, twiml=str(twiml), timeout=30
+        )
+
+
+def destinations(wiring: Wiring) -> Iterator[Destination]:
+    wiring.require_templates(["call.txt"], **SAMPLE)
+    if wiring.env.any_set(CallSettings):
+        twilio, settings = wiring.twilio, wiring.env.read(CallSettings)
+        if not wiring.public_url:
+            wiring.env.problems.append(
+                "GRIOT_PUBLIC_URL: is required for phone calls, to receive the key press"
+            )
+        if twilio and settings:
+            yield from (Call("call", number, settings.sender, twilio) for number in settings.call_to)

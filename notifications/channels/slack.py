@@ -1,0 +1,50 @@
+"""Slack's incoming webhook. Users' text travels as plain text, so it mentions nobody."""
+
+import html
+from collections.abc import Iterator
+
+import httpx
+
+from config.env import Group, Url
+from config.text import cut
+from notifications.destination import Destination, Wiring
+from notifications.http import post, status_error
+from notifications.message import Message
+
+GROUPS = ("slack",)
+
+
+class SlackSettings(Group):
+    slack_webhook_url: Url
+
+
+class Slack(Destination):
+    channel = "slack"
+
+    def __init__(self, url: str, http: httpx.AsyncClient) -> None:
+        super().__init__("slack", url, lane="slack", shown="Slack")  # The URL is the secret.
+        self._http = http
+
+    async def send(self, message: Message) -> None:
+        alert = message.alert
+        title = f"[{alert.ref}] {alert.headline}"
+        texts = [
+            {"type": "plain_text", "text": _escape(text)} for text in (title, alert.brief, alert.details)
+        ]
+        if alert.link:
+            texts.append(
+                {"type": "mrkdwn", "text": f"<{alert.link}|{_escape(message.profile.labels.open_link)}>"}
+            )
+        payload = {"text": _escape(title), "blocks": [{"type": "section", "text": text} for text in texts]}
+        response, body = await post(self._http, self.address, json=payload)
+        if not response.is_success:
+            raise status_error(response, body[:100].decode(errors="replace"))
+
+
+def _escape(text: str) -> str:
+    return cut(html.escape(text, quote=False), 3000)
+
+
+def destinations(wiring: Wiring) -> Iterator[Destination]:
+    if settings := wiring.env.optional(SlackSettings):
+        yield Slack(settings.slack_webhook_url, wiring.http)

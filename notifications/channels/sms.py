@@ -1,0 +1,39 @@
+"""SMS, kept short: one character outside GSM-7 cuts a segment from 160 characters to 70."""
+
+from collections.abc import Iterator
+
+from pydantic import Field
+
+from config.env import Group
+from config.text import cut, cut_bytes, one_line
+from notifications.destination import Destination, Wiring
+from notifications.message import Message
+from notifications.phone import SAMPLE, Phone
+from notifications.twilio import Numbers
+
+GROUPS = ("sms",)
+
+
+class SmsSettings(Group):
+    sender: str = Field(alias="TWILIO_SMS_FROM")  # A number, or a registered name.
+    sms_to: Numbers = Field(min_length=1)
+
+
+class Sms(Phone):
+    channel = "sms"
+
+    async def send(self, message: Message) -> str | None:
+        alert = message.alert
+        values = alert.values(room=1000) | {"text": cut(one_line(alert.brief), 140)}
+        body = cut_bytes(message.profile.render("sms.txt", **values), 1600)
+        return await self.twilio.message(
+            message.callback_query, to=self.address, from_=self.sender, body=body
+        )
+
+
+def destinations(wiring: Wiring) -> Iterator[Destination]:
+    wiring.require_templates(["sms.txt"], **SAMPLE)
+    if wiring.env.any_set(SmsSettings):
+        twilio, settings = wiring.twilio, wiring.env.read(SmsSettings)
+        if twilio and settings:
+            yield from (Sms("sms", number, settings.sender, twilio) for number in settings.sms_to)

@@ -1,0 +1,71 @@
+"""Subscribers: other systems that receive our events as Standard Webhooks."""
+
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from typing import Annotated
+from urllib.parse import urlsplit
+
+import httpx
+from pydantic import AfterValidator, BaseModel, Json
+from pydantic_core import to_json
+
+from config.env import Commas, Group, Lower, Url
+from notifications.destination import SUBSCRIBERS, Destination, Wiring
+from notifications.http import post, status_error
+from notifications.keys import digest
+from notifications.message import Message
+from notifications.signing import WebhookKeys, webhook_headers
+
+GROUPS = (SUBSCRIBERS,)
+EVENTS = (
+    *("call.started", "call.joined", "call.ended", "call.billed"),
+    *("report.created", "report.acknowledged", "report.resolved", "delivery.failed"),
+)
+
+
+def _pattern(pattern: str) -> str:
+    if not any(fnmatchcase(event, pattern) for event in EVENTS):
+        raise ValueError(f"matches none of {', '.join(EVENTS)}")
+    return pattern
+
+
+def _distinct(entries: list["Entry"]) -> list["Entry"]:
+    if len({entry.url for entry in entries}) < len(entries):
+        raise ValueError("lists a URL twice; give it one entry with all its events")
+    return entries
+
+
+class Entry(BaseModel, extra="forbid"):
+    url: Url
+    secret: WebhookKeys
+    events: Annotated[tuple[Annotated[str, Lower, AfterValidator(_pattern)], ...], Commas] = ("*",)
+
+
+class SubscriberSettings(Group):
+    subscribers: Annotated[Json[list[Entry]], AfterValidator(_distinct)]
+
+
+class Subscriber(Destination):
+    channel = "webhook"
+
+    def __init__(self, entry: Entry, http: httpx.AsyncClient) -> None:
+        host = urlsplit(entry.url).netloc.rpartition("@")[2]  # The rest of a URL may be a secret.
+        super().__init__(SUBSCRIBERS, entry.url, lane=f"webhook-{digest(entry.url)[:8]}", shown=host)
+        self._keys, self._http = entry.secret, http
+        self._events = {event for event in EVENTS for pattern in entry.events if fnmatchcase(event, pattern)}
+
+    def wants(self, event: str) -> bool:
+        return event in self._events
+
+    async def send(self, message: Message) -> None:
+        body = to_json(message.event)
+        headers = webhook_headers(self._keys, message.id, body)
+        response, _ = await post(self._http, self.address, content=body, headers=headers)
+        if not response.is_success:
+            # A receiver may answer anything during a bad deploy. Only 410 means stop.
+            raise status_error(response, permanent=response.status_code == 410)
+
+
+def destinations(wiring: Wiring) -> Iterator[Destination]:
+    if settings := wiring.env.optional(SubscriberSettings):
+        yield from (Subscriber(entry, wiring.http) for entry in settings.subscribers)

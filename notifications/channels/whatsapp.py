@@ -1,0 +1,109 @@
+"""WhatsApp: an approved content template when one is set, else free text."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from pydantic import Field
+
+from config.env import Group
+from config.profile import Profile
+from config.text import cut_bytes
+from notifications.destination import SAFEGUARDING, Destination, Wiring
+from notifications.message import Message
+from notifications.phone import SAMPLE, TEMPLATE_VALUES, Phone
+from notifications.twilio import Number, Numbers, Twilio
+
+GROUPS = ("whatsapp", "backup", SAFEGUARDING)
+
+_MAX_FREE_TEXT = 1600
+_MAX_TEMPLATE = 1024
+# WhatsApp has no escape character, so its markers give way to look-alikes. An ASCII apostrophe
+# is reported to fail in a template's values.
+_MARKER = re.compile(r"[*~`']|(?<![^\W_])_|_(?![^\W_])")
+_INERT = str.maketrans("*_~`", "∗ˍ∼ˋ")
+_INERT_IN_TEMPLATE = _INERT | str.maketrans("'", "’")
+
+
+class WhatsAppSettings(Group):
+    sender: Number = Field(alias="TWILIO_WHATSAPP_FROM")
+    content_sid: str | None = Field(None, alias="TWILIO_WHATSAPP_CONTENT_SID", pattern=r"^HX\w+$")
+    whatsapp_to: Numbers = Field(min_length=1)
+    backup_whatsapp_to: Numbers = ()
+    safeguarding_whatsapp_to: Numbers = ()
+
+
+class WhatsApp(Phone):
+    channel = "whatsapp"
+
+    def __init__(self, group: str, number: str, settings: WhatsAppSettings, twilio: Twilio) -> None:
+        super().__init__(group, number, settings.sender, twilio)
+        self._content_sid = settings.content_sid
+
+    async def send(self, message: Message) -> str | None:
+        render = message.profile.render
+        limit, markers = (
+            (_MAX_TEMPLATE, _INERT_IN_TEMPLATE) if self._content_sid else (_MAX_FREE_TEXT, _INERT)
+        )
+        room = limit - len(render("whatsapp.txt", **SAMPLE).encode())
+        values = message.alert.values(lambda text: _inert(text, markers), room=room)
+        if self._content_sid:
+            numbered = {str(number): values[name] for number, name in enumerate(TEMPLATE_VALUES, 1)}
+            content = {
+                "content_sid": self._content_sid,
+                "content_variables": json.dumps(numbered, ensure_ascii=False),
+            }
+        else:
+            content = {"body": cut_bytes(render("whatsapp.txt", **values), limit)}
+        return await self.twilio.message(
+            message.callback_query, to=f"whatsapp:{self.address}", from_=f"whatsapp:{self.sender}", **content
+        )
+
+
+def _inert(text: str, markers: dict[int, int]) -> str:
+    """An underscore inside a word marks nothing, and stays so that ids can be copied."""
+    return _MARKER.sub(lambda marker: marker[0].translate(markers), text)
+
+
+def content_template(profile: Profile) -> dict[str, Any]:
+    """The body of Twilio's `POST /v1/Content`, for the variables that `send` fills."""
+    slots = {name: f"{{{{{number}}}}}" for number, name in enumerate(TEMPLATE_VALUES, 1)}
+    labels, replies = profile.labels, profile.replies
+    samples = [
+        "K7M3XP",
+        labels.high,
+        profile.sample_report,
+        f"{labels.user} 42",
+        "https://example.com/console",
+    ]
+    buttons = [
+        {"title": replies.ack_button, "id": f"ack {slots['ref']}"},
+        {"title": replies.resolve_button, "id": f"resolve {slots['ref']}"},
+    ]
+    return {
+        "friendly_name": f"{profile.name}_alert",
+        "language": profile.locale.partition("-")[0],
+        "variables": {
+            str(number): _inert(sample, _INERT_IN_TEMPLATE) for number, sample in enumerate(samples, 1)
+        },
+        "types": {
+            "twilio/quick-reply": {"body": profile.render("whatsapp.txt", **slots), "actions": buttons}
+        },
+    }
+
+
+def destinations(wiring: Wiring) -> Iterator[Destination]:
+    wiring.require_templates(["whatsapp.txt"], **SAMPLE)
+    if not wiring.env.any_set(WhatsAppSettings):
+        return
+    twilio, settings = wiring.twilio, wiring.env.read(WhatsAppSettings)
+    if twilio and settings:
+        if not settings.content_sid:
+            wiring.env.warnings.append(
+                "TWILIO_WHATSAPP_CONTENT_SID is not set: free text fails outside WhatsApp's 24-hour window. "
+                "Submit the template that `griot profile whatsapp-template` prints."
+            )
+        contacts = (settings.whatsapp_to, settings.backup_whatsapp_to, settings.safeguarding_whatsapp_to)
+        for group, numbers in zip(GROUPS, contacts, strict=True):
+            yield from (WhatsApp(group, number, settings, twilio) for number in numbers)

@@ -1,0 +1,119 @@
+"""Every Redis key and its lifetime: stored format 1.
+
+Keys that one script may touch together share the `{core}` hash tag. Conversations, the bulk of
+the data, are tagged by their own id and spread over a cluster. Ids from outside appear only as digests.
+"""
+
+import hashlib
+from datetime import date
+from typing import NamedTuple
+
+from config.context import Channel
+from config.settings import Storage
+
+FORMAT = 1
+HOUR = 3600
+DAY = 24 * HOUR
+
+
+class Key(NamedTuple):
+    name: str
+    seconds: int
+    sliding: bool = True
+    """Whether each write starts the lifetime again."""
+
+
+class Place(NamedTuple):
+    """Where tools are called from: a voice call or a chat conversation."""
+
+    channel: Channel
+    id: str
+
+
+def digest(*parts: str) -> str:
+    return hashlib.blake2b("\0".join(parts).encode(), digest_size=10).hexdigest()
+
+
+class Keys:
+    def __init__(self, storage: Storage) -> None:
+        self.root = f"{storage.key_prefix}:v{FORMAT}"
+        self.retention = storage.retention_days * DAY
+        self._core = f"{self.root}:{{core}}"
+        self._context = storage.context_hours * HOUR
+        self._pin = storage.pin_days * DAY
+        self._stats = storage.stats_days * DAY
+        self._index = max(self.retention, self._context) + DAY  # An index outlives what it points to.
+
+        self.outbox = self._shared("outbox", self._index)
+        """Stream: jobs not yet handed to the task queue."""
+        self.pending = self._shared("pending", self._index)
+        """Sorted set: unfinished deliveries, by when they were first due."""
+        self.dead = self._shared("dead", self._index)
+        """Sorted set: dead letters, by when their record was created."""
+        self.escalating = self._shared("escalating", self._index)
+        """Sorted set: urgent reports that nobody has acknowledged, by creation time."""
+        self.escalation = self._shared("escalation", self._index)
+        """Hash: the last step taken."""
+        self.counters = self._shared("counters", self._stats)
+        """Hash: delivery counts for /metrics, and each group's last outcome."""
+        self.probe = self._shared("probe", 60)
+        """String: written by /readyz."""
+        self.prompts = self._shared("prompts", self._index)
+        """Sorted set: the prompt versions whose text is stored."""
+
+    def record(self, id: str) -> Key:
+        """Hash: a report, summary or event, with its deliveries and timeline."""
+        return Key(f"{self._core}:record:{id}", self.retention, sliding=False)
+
+    def listing(self, kind: str, state: str, severity: str) -> Key:
+        """Sorted set, in lexical order: creation time followed by report id."""
+        return self._shared(f"list:{kind}:{state}:{severity}", self._index)
+
+    def user(self, user_id: str) -> Key:
+        """Sorted set: what is held about a user, for erasure."""
+        return self._shared(f"user:{digest(user_id)}", self._index)
+
+    def quota(self, name: str, *owner: str, seconds: int | None = None) -> Key:
+        """Hash: what was spent, and when. With no `seconds`, it lasts as long as a call's context."""
+        return self._shared(f"quota:{name}:{digest(*owner)}", seconds or self._context)
+
+    def filed(self, place: Place) -> Key:
+        """Set: the reports filed from a call or conversation."""
+        return self._shared(f"filed:{digest(*place)}", self._context)
+
+    def phone(self, destination: str) -> Key:
+        """Hash: a phone's recent pings, its open summary and its latest alert."""
+        return self._shared(f"phone:{destination}", self.retention)
+
+    def message(self, provider_id: str) -> Key:
+        """String: the record that a sent message was about."""
+        return self._shared(f"message:{digest(provider_id)}", self.retention)
+
+    def stats(self, day: date) -> Key:
+        """Hash: a day's counts by agent, model and prompt version."""
+        return Key(f"{self._core}:stats:{day}", self._stats, sliding=False)
+
+    def prompt(self, version: str) -> Key:
+        """String: a prompt's text, for the conversations that stay on it after a deploy."""
+        return self._shared(f"prompt:{version}", self._context)
+
+    def session(self, place: Place) -> Key:
+        """Hash: a call's or conversation's context and what its tools remember; a call's events."""
+        if place.channel == "voice":
+            return self._shared(f"call:{digest(place.id)}", self._context)
+        return Key(f"{self.root}:chat:{{{digest(place.id)}}}", self._context)
+
+    def pin(self, conversation_id: str) -> Key:
+        """Hash: a conversation's model, by agent and channel."""
+        return Key(f"{self.root}:pin:{{{digest(conversation_id)}}}", self._pin)
+
+    def queue(self, lane: str) -> str:
+        """The name under which pydocket keeps a lane's keys."""
+        return f"{self.root}:tasks:{lane}"
+
+    def task(self, name: str) -> Key:
+        """One of pydocket's own keys, which it would leave with no lifetime while work is waiting."""
+        return Key(name, self._index)
+
+    def _shared(self, name: str, seconds: int) -> Key:
+        return Key(f"{self._core}:{name}", seconds)

@@ -1,0 +1,47 @@
+"""What a failure means, and when to try again. Senders classify; only this policy schedules."""
+
+import math
+import random
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from typing import Literal
+
+from config.schema import Retry
+from config.text import cut, one_line
+from notifications.clock import later, now
+
+Reason = Literal["timeout", "network", "rate_limited", "server", "setup", "refused", "internal"]
+
+
+class SendError(Exception):
+    """A send failed. The message is for the operator; `reason` is the only part that is logged."""
+
+    def __init__(
+        self, message: str, reason: Reason, *, permanent: bool = False, retry_after: float = 0
+    ) -> None:
+        super().__init__(cut(one_line(message), 300))
+        self.reason = reason
+        self.permanent = permanent
+        self.retry_after = retry_after
+
+
+def next_try(policy: Retry, error: SendError, failures: int, since: datetime) -> datetime | None:
+    """When to try again after this many failures, or None to give up."""
+    remaining = (later(policy.give_up_after, since) - now()).total_seconds()
+    if error.permanent or remaining <= 0:
+        return None
+    backoff = min(policy.first * 2 ** min(failures - 1, 30), policy.longest) * random.uniform(0.8, 1.2)
+    return later(min(max(backoff, error.retry_after), remaining))
+
+
+def retry_after(header: str | None) -> float:
+    """Seconds to wait, from a `Retry-After` in seconds or as a date; 0 if absent or unreadable."""
+    try:
+        seconds = float(header or 0)
+    except ValueError:
+        try:
+            when = parsedate_to_datetime(header or "")
+        except (ValueError, OverflowError):
+            return 0
+        seconds = (when.replace(tzinfo=when.tzinfo or UTC) - now()).total_seconds()
+    return max(seconds, 0) if math.isfinite(seconds) else 0

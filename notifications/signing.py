@@ -1,0 +1,76 @@
+"""Tokens and links that we sign, and webhooks signed to the Standard Webhooks specification."""
+
+import base64
+import binascii
+import hmac
+import time
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+from itsdangerous import BadData, URLSafeTimedSerializer
+from pydantic import BeforeValidator, Field
+
+from config.env import split
+from config.settings import Settings
+
+
+class Signer:
+    """Expiring tokens for one purpose. With no key it signs nothing and accepts nothing."""
+
+    def __init__(self, keys: Sequence[str], purpose: str, seconds: int) -> None:
+        self.seconds = seconds
+        # itsdangerous signs with the last key of its list, and accepts them all.
+        self._serializer = URLSafeTimedSerializer(keys[::-1], salt=purpose) if keys else None
+
+    def sign(self, value: object) -> str | None:
+        return self._serializer.dumps(value) if self._serializer else None
+
+    def read(self, token: str) -> Any:
+        """The signed value, or None if the token is forged, expired or meant for another purpose."""
+        try:
+            return self._serializer.loads(token, max_age=self.seconds) if self._serializer else None
+        except (BadData, UnicodeError):
+            return None
+
+
+class Links:
+    """The links in alerts. Each opens one record in the console, for a limited time."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.signer = Signer(settings.signing_key, "report-link", settings.link_hours * 3600)
+        self._base = settings.public_url
+
+    def to(self, record_id: str) -> str | None:
+        token = self.signer.sign(record_id)
+        return f"{self._base}/console/link/{token}" if self._base and token else None
+
+
+def _webhook_key(secret: str) -> bytes:
+    encoded = secret.removeprefix("whsec_").rstrip("=")
+    try:
+        if key := base64.b64decode(encoded + "=" * (-len(encoded) % 4), validate=True):
+            return key
+    except (binascii.Error, ValueError):
+        if not secret.startswith("whsec_"):
+            return secret.encode()
+    raise ValueError("should be whsec_ followed by base64")
+
+
+def _webhook_keys(value: object) -> object:
+    secrets = split(value)
+    return tuple(map(_webhook_key, secrets)) if isinstance(secrets, tuple) else secrets
+
+
+WebhookKeys = Annotated[tuple[bytes, ...], Field(min_length=1), BeforeValidator(_webhook_keys)]
+
+
+def webhook_headers(keys: Sequence[bytes], id: str, body: bytes) -> dict[str, str]:
+    timestamp = str(int(time.time()))
+    signed = f"{id}.{timestamp}.".encode() + body
+    signatures = (base64.b64encode(hmac.digest(key, signed, "sha256")).decode() for key in keys)
+    return {
+        "content-type": "application/json",
+        "webhook-id": id,
+        "webhook-timestamp": timestamp,
+        "webhook-signature": " ".join(f"v1,{signature}" for signature in signatures),
+    }

@@ -1,0 +1,128 @@
+"""The Twilio SDK over our httpx client, and what Twilio's errors mean."""
+
+import logging
+import re
+from collections.abc import Mapping
+from typing import Annotated, Any, Self
+
+import httpx
+from pydantic import AfterValidator, Field
+from twilio.http import AsyncHttpClient
+from twilio.http.response import Response
+from twilio.request_validator import RequestValidator
+from twilio.rest import Client
+
+from config.env import BaseUrl, Commas, Env, Group
+from notifications.http import network_errors, status_error
+from notifications.retry import SendError
+
+LANE = "twilio"
+
+_WORTH_A_NEW_MESSAGE = {"20429", "63018", "63010", "63012", "30001", "30003", "30008"}
+_ADVICE = {
+    "20003": "check TWILIO_ACCOUNT_SID and TWILIO_AUTH_TOKEN",
+    "21609": "GRIOT_PUBLIC_URL must be public, with no underscore in its host",
+    "21655": "check TWILIO_WHATSAPP_CONTENT_SID",
+    "63007": "check TWILIO_WHATSAPP_FROM",
+    "63015": "the recipient has not joined Twilio's sandbox",
+    "63016": "outside WhatsApp's 24-hour window; set TWILIO_WHATSAPP_CONTENT_SID",
+    "63038": "the account's daily message cap is reached",
+}
+
+
+def _number(typed: str) -> str:
+    number = re.sub(r"[\s.()‐-―-]", "", typed.lower().removeprefix("whatsapp:"))
+    number = re.sub(r"^00", "+", number)
+    if not re.fullmatch(r"\+[1-9]\d{6,14}", number, re.ASCII):
+        raise ValueError("should be an international number such as +15551234567")
+    return number
+
+
+Number = Annotated[str, AfterValidator(_number)]
+Numbers = Annotated[tuple[Number, ...], Commas]
+
+
+class TwilioSettings(Group):
+    account_sid: str = Field(alias="TWILIO_ACCOUNT_SID", pattern=r"^\w+$")
+    auth_token: str = Field(alias="TWILIO_AUTH_TOKEN")
+    base_url: BaseUrl = Field("https://api.twilio.com", alias="TWILIO_BASE_URL")
+
+
+def receipt_error(status: str, code: str | None) -> SendError:
+    """The failure that a status callback reports."""
+    detail = " ".join(filter(None, [code, _ADVICE.get(code or "")]))
+    return SendError(
+        f"Twilio receipt: {status} {detail}", "refused", permanent=code not in _WORTH_A_NEW_MESSAGE
+    )
+
+
+class _Adapter(AsyncHttpClient):  # type: ignore[misc]
+    """The SDK's own async client ignores its timeout, and its exceptions drop `Retry-After`."""
+
+    def __init__(self, http: httpx.AsyncClient) -> None:
+        super().__init__(logging.getLogger("twilio"), is_async=True)
+        self._http = http
+
+    async def request(self, method: str, uri: str, **request: Any) -> Response:
+        wanted: dict[str, Any] = {name: request.get(name) for name in ("params", "data", "headers", "auth")}
+        with network_errors():
+            response = await self._http.request(method, uri, **wanted)
+        try:
+            body = dict(response.json())
+        except (ValueError, TypeError):
+            raise status_error(response, "from Twilio, not JSON", permanent=False) from None
+        if response.is_success:
+            return Response(response.status_code, response.text, response.headers)
+        code = str(body.get("code"))
+        permanent = False if code in _WORTH_A_NEW_MESSAGE else True if code == "63038" else None
+        detail = f"Twilio {code}: {_ADVICE.get(code) or body.get('message')}"
+        raise status_error(response, detail, permanent=permanent)
+
+
+class Twilio:
+    def __init__(self, settings: TwilioSettings, http: httpx.AsyncClient, public_url: str | None) -> None:
+        self.public_url = public_url
+        self._validator = RequestValidator(settings.auth_token)
+        # Given no mapping of its own, the SDK lets TWILIO_EDGE and TWILIO_REGION rewrite any host.
+        client = Client(
+            settings.account_sid, settings.auth_token, http_client=_Adapter(http), environment={"": ""}
+        )
+        client.api.base_url = settings.base_url
+        self._account = client.api.v2010.account
+        self._messages, self._calls = (
+            client.messages,
+            client.calls,
+        )  # Imported now, not during the first alert.
+
+    @classmethod
+    def from_env(cls, env: Env, http: httpx.AsyncClient, public_url: str | None) -> Self | None:
+        settings = env.read(TwilioSettings)
+        return cls(settings, http, public_url) if settings else None
+
+    async def message(self, callback_query: str, **fields: str) -> str | None:
+        sent = await self._messages.create_async(**fields, **self._callback(callback_query))
+        return str(sent.sid) if sent.sid else None
+
+    async def call(self, callback_query: str, **fields: str | int) -> str | None:
+        placed = await self._calls.create_async(**fields, **self._callback(callback_query))
+        return str(placed.sid) if placed.sid else None
+
+    async def status(self, sid: str) -> tuple[str, str | None]:
+        """A message's or call's status and error code, for when its callback was lost."""
+        found = await (self._calls if sid.startswith("CA") else self._messages)(sid).fetch_async()
+        code = getattr(found, "error_code", None)
+        return str(found.status), str(code) if code else None
+
+    async def check(self) -> None:
+        await self._account.fetch_async()
+
+    def signed(self, path_and_query: str, form: Mapping[str, str], signature: str) -> bool:
+        """Twilio signs the URL it was given, which a proxy hides from us: rebuild it from the public one."""
+        if not (self.public_url and signature.isascii()) or "bodySHA256" in path_and_query:
+            return False
+        return bool(self._validator.validate(self.public_url + path_and_query, form, signature))
+
+    def _callback(self, query: str) -> dict[str, str]:
+        # The fragment makes Twilio retry our 5xx replies, which by default it does not.
+        url = f"{self.public_url}/webhooks/twilio/status?{query}#rc=3&rp=all"
+        return {"status_callback": url} if self.public_url else {}
