@@ -1,0 +1,43 @@
+import json
+
+from pydantic import BaseModel, Field
+
+from notifications.report import AnyText
+from voice_tools import arithmetic
+from voice_tools.definition import Reply, ToolCall, tool
+
+_CLARIFY = [
+    "several_answers",
+    "negation",
+    "ambiguous",
+    "rounded",
+    "letter_value_mismatch",
+    "unknown_option",
+    "no_answer",
+]
+_CANNOT_CHECK = ["no_expression", "not_arithmetic", "too_large", "undefined", "unverified_quiz"]
+
+
+class Arguments(BaseModel):
+    answer: AnyText = Field(description="The answer exactly as the user said or typed it")
+    expression: AnyText = Field(
+        "", description="The calculation that was asked; leave out for the latest quiz"
+    )
+
+
+@tool(sentences=["correct", "incorrect", *_CLARIFY, *_CANNOT_CHECK], needs_redis=False)
+async def check_answer(arguments: Arguments, call: ToolCall) -> Reply:
+    """Checks an answer to a calculation or to the latest quiz, exactly."""
+    if not arguments.answer:
+        return call.say("invalid", fields="answer")
+    if not (arguments.expression or call.session):
+        return call.say("unavailable")
+    quiz = None
+    if stored := call.recall("quiz"):
+        fields = json.loads(stored)
+        quiz = arithmetic.Quiz(**fields | {"options": tuple(fields["options"])})
+    verdict = arithmetic.check_answer(
+        arguments.answer, arguments.expression or None, quiz, call.profile.number_languages
+    )
+    data = {"computation": verdict.computation} if verdict.computation else {"reason": verdict.reason}
+    return Reply(verdict.status, call.sentence(verdict.reason or verdict.status), data)

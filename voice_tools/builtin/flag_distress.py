@@ -1,0 +1,34 @@
+import asyncio
+from contextlib import suppress
+
+from pydantic import BaseModel, Field
+
+from notifications.report import AnyText
+from notifications.store import StoreError
+from voice_tools.backend import STORE_SECONDS
+from voice_tools.definition import Reply, ToolCall, tool
+from voice_tools.reporting import PRIVATE, file_report
+
+
+class Arguments(BaseModel):
+    description: AnyText = Field(description="What the user said that is worrying, in their own words")
+
+
+@tool(
+    limit=2,
+    sentences=["reported", "limited", "invalid", "unavailable"],
+    needs_redis=False,
+    files_reports=True,
+)
+async def flag_distress(arguments: Arguments, call: ToolCall) -> Reply:
+    """Tells the safeguarding contacts that the user may be in danger."""
+    reply, _ = await asyncio.gather(
+        file_report(call, "distress", arguments.description, "critical", ""), _make_private(call)
+    )
+    return reply
+
+
+async def _make_private(call: ToolCall) -> None:
+    with suppress(StoreError, TimeoutError):
+        async with asyncio.timeout_at(call.started + STORE_SECONDS):
+            await call.remember(PRIVATE, "1")

@@ -1,0 +1,81 @@
+import asyncio
+import json
+from contextlib import suppress
+from dataclasses import asdict
+from typing import Annotated
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    Field,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+)
+
+from notifications.report import AnyText
+from notifications.stats import Measure
+from notifications.store import StoreError
+from voice_tools import arithmetic
+from voice_tools.definition import Reply, ToolCall, tool
+
+_COUNTED: dict[str, list[Measure]] = {"verified": ["quizzes"], "corrected": ["quizzes", "corrections"]}
+
+
+def _list(value: object) -> object:
+    """Some models send a list as a string of JSON."""
+    with suppress(ValueError, RecursionError):
+        return json.loads(value) if isinstance(value, str) else value
+    return value
+
+
+def _index(value: object, validate: ValidatorFunctionWrapHandler) -> object:
+    """A letter is read as its index. Anything else unreadable is left for the computation to settle."""
+    if isinstance(value, str) and (letter := value.strip().upper()) in list("ABCDEF"):
+        return "ABCDEF".index(letter)
+    with suppress(ValidationError):
+        return validate(value)
+    return None
+
+
+class Arguments(BaseModel):
+    question: AnyText = Field(description="The question as it will be put")
+    options: Annotated[list[AnyText], Field(min_length=2, max_length=6), BeforeValidator(_list)] = Field(
+        description="The choices in order, without their letters"
+    )
+    correct_index: Annotated[int | None, WrapValidator(_index)] = Field(
+        None, description="The right choice's position, from 0"
+    )
+    expression: AnyText = Field(
+        "", description="The calculation whose result is the right choice, if there is one"
+    )
+
+
+@tool(
+    sentences=["verified", "corrected", "unverified", "no_match", "several_match", "bad_index"],
+    needs_redis=False,
+)
+async def interactive_quiz(arguments: Arguments, call: ToolCall) -> Reply:
+    """Checks a multiple-choice quiz before it is shown, and remembers it."""
+    if not all(0 < len(option) <= 500 for option in arguments.options):
+        return call.say("invalid", fields="options")
+    check = arithmetic.check_quiz(
+        arguments.question[:2000],
+        arguments.options,
+        arguments.correct_index,
+        arguments.expression[:2000] or None,
+        call.profile.number_languages,
+    )
+    if not check.quiz:
+        return Reply("invalid", call.sentence(check.reason), {"reason": check.reason})
+    data = {"correct_index": check.quiz.correct_index, "computation": check.computation or None}
+    try:
+        async with asyncio.timeout_at(call.started + call.tool.deadline - 0.2):
+            await asyncio.gather(
+                call.remember("quiz", json.dumps(asdict(check.quiz))),
+                call.backend.count(_COUNTED.get(check.status, []), call.context),
+            )
+    except (StoreError, TimeoutError):
+        # The index is still right, but a later answer would be checked against an older quiz.
+        return Reply("unavailable", call.sentence("unavailable"), data)
+    return Reply(check.status, call.sentence(check.status), data)

@@ -1,0 +1,26 @@
+from pydantic import BaseModel, Field
+
+from config.schema import SEVERITIES
+from notifications.report import AnyText
+from voice_tools.definition import Reply, ToolCall, tool
+from voice_tools.reporting import file_report
+
+
+class Arguments(BaseModel):
+    description: AnyText = Field(
+        description="What does not work, in the user's own words, with any useful detail"
+    )
+    severity: AnyText = Field("", description="critical only if the service cannot be used at all")
+    category: AnyText = Field("", description="The closest kind of problem")
+
+
+@tool(
+    limit=3,
+    sentences=["reported", "limited", "invalid", "unavailable"],
+    choices=lambda profile: {"severity": SEVERITIES, "category": list(profile.reports.categories)},
+    needs_redis=False,
+    files_reports=True,
+)
+async def report_bug(arguments: Arguments, call: ToolCall) -> Reply:
+    """Tells the team that something does not work."""
+    return await file_report(call, "bug", arguments.description, arguments.severity, arguments.category)
