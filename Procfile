@@ -1,0 +1,2 @@
+release: python -m app doctor --offline
+web: python -m app serve

@@ -1,0 +1,89 @@
+"""Assembling the ASGI application."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from functools import cache
+
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.middleware.cors import CORSMiddleware
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from app import console, routes
+from app.openapi import document
+from app.problems import Problem
+from app.routes import intake
+from app.routing import mount, reply
+from app.service import Service
+
+log = logging.getLogger("griot")
+
+DRAIN_SECONDS = 25
+"""More than a send may take, less than the 30 s that Procfile hosts allow after SIGTERM."""
+
+
+def create_app(service: Service, *, worker: bool = True) -> Starlette:
+    endpoints = routes.discover(service)
+    described = cache(lambda: document(service, endpoints))
+
+    async def openapi(request: Request) -> Response:
+        return reply(described())
+
+    origins = service.settings.cors_origins
+    app = Starlette(
+        routes=[*mount(service, endpoints), Route("/openapi.json", openapi), *console.routes(service)],
+        middleware=[Middleware(_IntakeCors, origins=origins)] if origins else [],
+        exception_handlers={HTTPException: _http_error, Exception: _crash},
+        lifespan=lambda app: running(service, worker=worker),
+    )
+    app.router.redirect_slashes = False  # Providers follow a redirect with GET, or count it as success.
+    return app
+
+
+@asynccontextmanager
+async def running(service: Service, *, worker: bool) -> AsyncIterator[None]:
+    """Run the worker if asked. On the way out, let it finish the sends in hand, then close everything."""
+    for warning in service.warnings:
+        log.warning("settings.warning", extra={"detail": warning})
+    task = asyncio.create_task(service.work()) if worker else None
+    try:
+        yield
+    finally:
+        if task:
+            task.cancel()
+            await asyncio.wait([task], timeout=DRAIN_SECONDS)
+        await service.aclose()
+
+
+class _IntakeCors:
+    """Lets the configured origins file a report, and read nothing."""
+
+    def __init__(self, app: ASGIApp, origins: Sequence[str]) -> None:
+        self._app = app
+        self._cors = CORSMiddleware(
+            app,
+            allow_origins=origins,
+            allow_methods=["POST"],
+            allow_headers=["Authorization", "Content-Type", "Idempotency-Key"],
+            expose_headers=["Retry-After", "X-Report-Id"],
+        )
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        filing = scope.get("path") == intake.PATH and scope.get("method") in ("POST", "OPTIONS")
+        await (self._cors if filing else self._app)(scope, receive, send)
+
+
+async def _http_error(request: Request, error: Exception) -> Response:
+    assert isinstance(error, HTTPException)
+    detail = "path: no such route; /openapi.json lists them" if error.status_code == 404 else error.detail
+    return Problem(error.status_code, detail, headers=error.headers).response()
+
+
+async def _crash(request: Request, error: Exception) -> Response:
+    return Problem(500, "An internal error was logged.").response()

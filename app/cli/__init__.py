@@ -1,0 +1,35 @@
+"""The `griot` command."""
+
+import sys
+
+import typer
+
+from app.cli import operate, profile, reports, run
+from config.files import ConfigError
+
+app = typer.Typer(
+    help="Tool server and webhook gateway for voice agents.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.command()(run.dev)
+app.command()(run.serve)
+app.command()(run.worker)
+app.command()(operate.doctor)
+app.add_typer(reports.app, name="reports")
+app.add_typer(operate.users, name="users")
+app.add_typer(profile.app, name="profile")
+
+
+def main() -> None:
+    try:
+        app()
+    except ConfigError as error:
+        print(
+            "Griot cannot start:",
+            *(f"  - {problem}" for problem in error.problems),
+            sep="\n",
+            file=sys.stderr,
+        )
+        sys.exit(2)

@@ -1,0 +1,42 @@
+"""What the commands share."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from typing import NoReturn, TypeVar
+
+import typer
+from pydantic_core import to_json
+
+from app.service import Service
+from config.env import Env
+from notifications.store import StoreError
+from voice_tools.agents import NotConfigured
+
+T = TypeVar("T")
+
+
+def fail(message: str) -> NoReturn:
+    typer.echo(message, err=True)
+    raise typer.Exit(1)
+
+
+def print_json(value: object) -> None:
+    typer.echo(to_json(value, indent=2).decode())
+
+
+def with_service(work: Callable[[Service], Awaitable[T]]) -> T:
+    """Run against the Redis of the settings, as an operator."""
+
+    async def run() -> T:
+        service = Service(Env.load(), delivers=False)
+        try:
+            return await work(service)
+        finally:
+            await service.aclose()
+
+    try:
+        return asyncio.run(run())
+    except StoreError as error:
+        fail(f"Redis at REDIS_URL is unavailable. {error}")
+    except NotConfigured as error:
+        fail(str(error))

@@ -1,0 +1,51 @@
+"""`griot doctor` and `griot users`."""
+
+import asyncio
+from typing import Annotated
+
+import typer
+
+from app.cli.common import print_json, with_service
+from app.doctor import examine
+from config.env import Env
+from voice_tools.erasure import erase_user
+
+users = typer.Typer(help="Users' data.", no_args_is_help=True)
+
+
+def doctor(
+    offline: Annotated[
+        bool, typer.Option("--offline", help="Check only the settings and the profile.")
+    ] = False,
+    send: Annotated[bool, typer.Option("--send", help="Send a test alert and wait for its receipt.")] = False,
+    wait: Annotated[float, typer.Option(help="Seconds to wait for that receipt.")] = 60,
+) -> None:
+    """Check the settings, the profile, Redis and the providers, and say how to fix each fault."""
+    if offline and send:
+        raise typer.BadParameter("--send needs the network, which --offline forbids")
+
+    async def run() -> bool:
+        sound = True
+        async for finding in examine(Env.load(), offline=offline, receipt_seconds=wait if send else None):
+            typer.echo(f"{finding.level:5} {finding.subject}: {finding.detail}")
+            if finding.fix:
+                typer.echo(f"      Fix: {finding.fix}")
+            sound &= finding.level != "FAIL"
+        return sound
+
+    if not asyncio.run(run()):
+        raise typer.Exit(1)
+
+
+@users.command()
+def erase(
+    user_id: str,
+    ultravox: Annotated[bool, typer.Option("--ultravox", help="Delete their calls at Ultravox too.")] = False,
+) -> None:
+    """Erase a user's reports, turns, contexts and pending deliveries."""
+    erased = with_service(
+        lambda service: erase_user(service.desk, user_id, service.ultravox if ultravox else None)
+    )
+    print_json(erased)
+    if erased.ultravox_failed:
+        raise typer.Exit(1)

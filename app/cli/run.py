@@ -1,0 +1,74 @@
+"""The commands that stay up."""
+
+import asyncio
+import gc
+import logging
+import signal
+from typing import Annotated
+
+import typer
+import uvloop
+
+from app import logs
+from app.asgi import create_app, running
+from app.server import listen, serving
+from app.service import Service
+from config.env import Env
+
+log = logging.getLogger("griot")
+
+
+def serve(worker: Annotated[bool, typer.Option(help="Deliver alerts from this process too.")] = True) -> None:
+    """Run the service in production."""
+
+    async def run() -> None:
+        service, stop = _start()
+        settings = service.settings
+        listener = listen(settings.host, settings.port)
+        async with serving(create_app(service, worker=worker), listener):
+            gc.freeze()  # What start-up allocated is never garbage; scanning it would double the p99.
+            log.info(
+                "serving", extra={"host": settings.host, "port": listener.getsockname()[1], "worker": worker}
+            )
+            await stop.wait()
+
+    uvloop.run(run())
+
+
+def worker() -> None:
+    """Deliver alerts, apart from the web processes."""
+
+    async def run() -> None:
+        service, stop = _start()
+        async with running(service, worker=True):
+            await asyncio.sleep(0)
+            gc.freeze()
+            log.info("working")
+            await stop.wait()
+
+    uvloop.run(run())
+
+
+def dev(once: Annotated[bool, typer.Option("--once", help="Exit after the sample call.")] = False) -> None:
+    """Run the service with a local sandbox: no account, no settings. Places one sample call."""
+    from app.sandbox.dev import demonstrate
+
+    async def run() -> bool:
+        logs.configure("warning")
+        return await demonstrate(Env.load(), None if once else _stop_signal())
+
+    if not uvloop.run(run()):
+        raise typer.Exit(1)
+
+
+def _start() -> tuple[Service, asyncio.Event]:
+    service = Service(Env.load())
+    logs.configure(service.settings.log_level)
+    return service, _stop_signal()
+
+
+def _stop_signal() -> asyncio.Event:
+    stop = asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    return stop

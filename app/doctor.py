@@ -1,0 +1,174 @@
+"""Checking a deployment, and saying how to fix it. Nothing here sends an alert unless asked to."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Awaitable
+from contextlib import suppress
+from typing import Any, Literal, NamedTuple
+
+import httpx
+from redis.asyncio import RedisCluster
+
+from app.service import Service
+from config.context import Context
+from config.env import Env
+from config.files import ConfigError
+from notifications.actions import advance
+from notifications.filing import file, hourly_quota
+from notifications.health import health
+from notifications.record import Delivery
+from notifications.report import draft
+from notifications.retry import SendError
+from notifications.store import REDIS_FAULTS, StoreError
+
+_PROVIDERS = {
+    "smtp": ("SMTP", "check SMTP_HOST, SMTP_PORT, SMTP_SECURITY, SMTP_USERNAME and SMTP_PASSWORD"),
+    "twilio": ("Twilio", "check TWILIO_ACCOUNT_SID and TWILIO_AUTH_TOKEN"),
+}
+
+
+class Finding(NamedTuple):
+    level: Literal["ok", "warn", "FAIL"]
+    subject: str
+    detail: str
+    fix: str = ""
+
+
+async def examine(env: Env, *, offline: bool, receipt_seconds: float | None) -> AsyncIterator[Finding]:
+    try:
+        service = Service(env)
+    except ConfigError as error:
+        for problem in error.problems:
+            yield Finding("FAIL", "settings", problem)
+        return
+    try:
+        channels = ", ".join(dict.fromkeys(each.channel for each in service.desk.first))
+        yield Finding("ok", "settings", f"profile {service.profile.name}; alerts go first by {channels}")
+        for warning in service.warnings:
+            yield Finding("warn", "settings", warning)
+        if offline:
+            return
+        async for finding in _redis(service):
+            yield finding
+        by_lane = {each.lane: each for each in service.desk.destinations.values()}
+        for lane, (subject, fix) in _PROVIDERS.items():
+            if lane in by_lane:
+                yield await _credentials(subject, by_lane[lane].check(), fix)
+        if service.ultravox.configured:
+            yield await _credentials("Ultravox", service.ultravox.check(), "check ULTRAVOX_API_KEY")
+        if service.settings.public_url:
+            yield await _public_url(service.http, service.settings.public_url)
+        if receipt_seconds is not None:
+            with suppress(StoreError):  # Already reported above.
+                for finding in await _test_alert(service, receipt_seconds):
+                    yield finding
+    finally:
+        await service.aclose()
+
+
+async def _redis(service: Service) -> AsyncIterator[Finding]:
+    store = service.store
+    try:
+        await store.call("SET", store.keys.probe.name, 1, "EX", store.keys.probe.seconds)
+        delivery = await health(service.desk)
+    except StoreError as error:
+        yield Finding("FAIL", "Redis", str(error), "check REDIS_URL, and that Redis is running and not full")
+        return
+    client: Any = store.redis
+    node = (
+        {"target_nodes": client.get_node_from_key(store.keys.probe.name)}
+        if isinstance(client, RedisCluster)
+        else {}
+    )
+    known: dict[str, Any] = {}
+    with suppress(*REDIS_FAULTS):  # Managed hosts often disable CONFIG.
+        known |= await client.info(**node)
+        known |= await client.config_get("appendfsync", **node)
+    yield Finding("ok", "Redis", f"takes writes; version {known.get('redis_version', 'unknown')}")
+
+    fsync, policy = known.get("appendfsync", "unknown"), known.get("maxmemory_policy")
+    if not known.get("aof_enabled"):
+        detail = "the append-only file is off, so a crash loses confirmed reports"
+        yield Finding("FAIL", "Redis persistence", detail, "set appendonly yes and appendfsync always")
+    elif fsync != "always":
+        detail = f"appendfsync is {fsync}, so a power cut may lose the last reports"
+        yield Finding("warn", "Redis persistence", detail, "set appendfsync always")
+    else:
+        yield Finding("ok", "Redis persistence", "every write is synced to disk")
+    if policy == "noeviction":
+        yield Finding("ok", "Redis eviction", policy)
+    else:
+        detail = f"maxmemory-policy is {policy}, so a full Redis drops reports"
+        yield Finding("FAIL", "Redis eviction", detail, "set maxmemory-policy noeviction")
+
+    if delivery.failing:
+        detail = f"failing or stalled: {', '.join(delivery.failing)}"
+        yield Finding(
+            "warn", "delivery", detail, "check that a worker runs; griot reports show REF gives the error"
+        )
+    if delivery.dead_letters or delivery.expired_undelivered:
+        detail = f"{delivery.dead_letters} dead letters; {delivery.expired_undelivered} expired undelivered"
+        yield Finding("warn", "delivery", detail, "mend the cause, then run griot reports replay --all")
+
+
+async def _credentials(subject: str, check: Awaitable[object], fix: str) -> Finding:
+    try:
+        await check
+    except SendError as error:
+        return Finding("FAIL", subject, str(error), fix)
+    return Finding("ok", subject, "accepts our settings")
+
+
+async def _public_url(http: httpx.AsyncClient, url: str) -> Finding:
+    fix = "set GRIOT_PUBLIC_URL to the HTTPS address that reaches this service, with no redirect"
+    try:
+        response = await http.get(f"{url}/healthz", timeout=5)
+    except httpx.HTTPError as error:
+        return Finding("FAIL", "public URL", f"{url} cannot be reached ({type(error).__name__})", fix)
+    if response.status_code != 200:
+        return Finding("FAIL", "public URL", f"{url}/healthz answered {response.status_code}", fix)
+    if not url.startswith("https://") or "_" in httpx.URL(url).host:
+        return Finding("warn", "public URL", "providers need HTTPS, and a host with no underscore", fix)
+    return Finding("ok", "public URL", url)
+
+
+async def _test_alert(service: Service, seconds: float) -> list[Finding]:
+    """Goes the whole way, through the running worker, so that it tests what a real report would meet."""
+    desk = service.desk
+    report = draft(desk.profile, Context(), "system", desk.profile.labels.test, "high")
+    id = str((await file(desk, report, [hourly_quota(desk.keys, report.id, report, 1)])).id)
+    ringing = {each.id for each in desk.first if each.rings}
+    wanted = {each.id for each in desk.first}
+
+    def arrived(delivery: Delivery) -> bool:
+        return delivery.state == ("delivered" if delivery.destination in ringing else "sent")
+
+    end = time.monotonic() + seconds
+    while True:
+        record = await desk.open(id)
+        deliveries = [each for each in (record.deliveries if record else []) if each.destination in wanted]
+        if time.monotonic() > end or all(
+            arrived(each) or each.state in ("dead", "summarised") for each in deliveries
+        ):
+            break
+        await asyncio.sleep(0.2)
+    await advance(desk, id, "resolved", by="doctor")
+    return [_verdict(id, each, arrived(each)) for each in deliveries]
+
+
+def _verdict(id: str, delivery: Delivery, arrived: bool) -> Finding:
+    subject = f"test alert {id} by {delivery.channel} to {delivery.to}"
+    if arrived:
+        return Finding("ok", subject, "delivered" if delivery.receipt else "accepted by the server")
+    if delivery.state == "summarised":
+        return Finding("warn", subject, "held by flood control", "try again in ten minutes")
+    if not delivery.attempts:
+        return Finding("FAIL", subject, "nobody tried to send it", "start griot serve or griot worker")
+    if error := delivery.attempts[-1].error:
+        return Finding("FAIL", subject, error, "mend that, then run this again")
+    return Finding(
+        "FAIL",
+        subject,
+        "no receipt came in time",
+        "check the phone, and that Twilio can reach GRIOT_PUBLIC_URL",
+    )

@@ -1,0 +1,46 @@
+"""One JSON object per line, of ids and outcomes. An exception gives its type and place, never its text."""
+
+import logging
+import sys
+import traceback
+from pathlib import Path
+
+from pydantic_core import to_json
+
+from notifications.clock import from_ms
+
+_STANDARD = {*vars(logging.makeLogRecord({})), "message", "color_message"}
+
+
+class JsonFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        ours = record.name == "griot"
+        line: dict[str, object] = {
+            "at": from_ms(int(record.created * 1000)),
+            "level": record.levelname.lower(),
+            # A library's arguments may be anything, a URL or a task's text included.
+            "event": record.getMessage() if ours else str(record.msg).partition("\n")[0],
+        }
+        if ours:
+            line |= {
+                name: value
+                for name, value in vars(record).items()
+                if name not in _STANDARD and value is not None
+            }
+        else:
+            line["logger"] = record.name
+        if record.exc_info and (error := record.exc_info[1]):
+            while isinstance(error, BaseExceptionGroup):
+                error = error.exceptions[0]
+            frames = traceback.extract_tb(error.__traceback__)[-8:]
+            line["error"] = type(error).__name__
+            line["trace"] = [f"{'/'.join(Path(f.filename).parts[-2:])}:{f.lineno} {f.name}" for f in frames]
+        return to_json(line, fallback=str).decode()
+
+
+def configure(level: str) -> None:
+    handler = logging.StreamHandler(sys.stderr)
+    handler.setFormatter(JsonFormatter())
+    logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)  # httpx logs each URL at INFO.
+    logging.getLogger("griot").setLevel(level.upper())
+    logging.logProcesses = logging.logThreads = logging.logMultiprocessing = False

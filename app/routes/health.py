@@ -1,0 +1,51 @@
+"""Probes and metrics."""
+
+import asyncio
+from contextlib import suppress
+
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+from pydantic import BaseModel
+from starlette.responses import Response
+
+from app.auth import OPERATOR
+from app.problems import Problem
+from app.routing import route
+from app.service import Service
+from notifications.health import health
+from notifications.store import StoreError
+
+
+class Status(BaseModel):
+    status: str = "ok"
+
+
+@route("GET", "/healthz")
+async def alive(service: Service) -> Status:
+    """The process is up."""
+    return Status()
+
+
+@route("GET", "/readyz")
+async def ready(service: Service) -> Status:
+    """Redis takes writes: it is not down, frozen, full or a replica."""
+    key = service.store.keys.probe
+    with suppress(StoreError, TimeoutError):
+        async with asyncio.timeout(1):
+            await service.store.call("SET", key.name, 1, "EX", key.seconds)
+            return Status()
+    raise Problem(503, "Redis does not take writes.")
+
+
+@route(
+    "GET",
+    "/metrics",
+    OPERATOR,
+    openapi={"responses": {"200": {"description": "Metrics", "content": {"text/plain": {}}}}},
+)
+async def metrics(service: Service) -> Response:
+    """Prometheus metrics."""
+    delivery = None
+    with suppress(StoreError, TimeoutError):
+        async with asyncio.timeout(1):
+            delivery = await health(service.desk)
+    return Response(service.metrics.render(delivery), media_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -1,0 +1,97 @@
+"""Reading reports and acting on them."""
+
+from typing import Annotated
+
+from pydantic import AfterValidator, BaseModel
+
+from app.auth import OPERATOR
+from app.problems import Problem
+from app.routing import route
+from app.service import Service
+from config.context import Id
+from notifications import actions
+from notifications.listing import Filters, find
+from notifications.report import reference
+from notifications.views import NoticeView, ReportView, report_view, view
+from voice_tools.erasure import Erased, erase_user
+
+Reference = Annotated[str, AfterValidator(reference)]
+
+
+class Page(BaseModel):
+    items: list[ReportView]
+    next: str | None
+
+
+class DeadLetters(BaseModel):
+    items: list[ReportView | NoticeView]
+
+
+class Replayed(BaseModel):
+    replayed: int
+
+
+class Erasure(BaseModel):
+    ultravox: bool = False
+
+
+def _unknown() -> Problem:
+    return Problem(404, "id: no such report, or it has expired")
+
+
+@route("GET", "/api/reports", OPERATOR)
+async def list_reports(service: Service, query: Filters) -> Page:
+    """Reports, newest first."""
+    records, cursor = await find(service.store, query)
+    return Page(items=[report_view(record) for record in records], next=cursor)
+
+
+@route("GET", "/api/reports/{id}", OPERATOR)
+async def get_report(service: Service, id: Reference) -> ReportView | NoticeView:
+    """One report, summary or event, with its deliveries and timeline."""
+    if shown := await actions.show(service.desk, id):
+        return shown
+    raise _unknown()
+
+
+@route("POST", "/api/reports/{id}/ack", OPERATOR)
+async def acknowledge(service: Service, id: Reference) -> ReportView | NoticeView:
+    """Stop the reminders."""
+    if record := await actions.advance(service.desk, id, "acknowledged", by="api"):
+        return view(record)
+    raise _unknown()
+
+
+@route("POST", "/api/reports/{id}/resolve", OPERATOR)
+async def resolve(service: Service, id: Reference) -> ReportView | NoticeView:
+    """Close a report."""
+    if record := await actions.advance(service.desk, id, "resolved", by="api"):
+        return view(record)
+    raise _unknown()
+
+
+@route("POST", "/api/reports/{id}/replay", OPERATOR)
+async def replay(service: Service, id: Reference) -> Replayed:
+    """Queue a record's dead letters again."""
+    if (count := await actions.replay(service.desk, id, by="api")) is not None:
+        return Replayed(replayed=count)
+    raise _unknown()
+
+
+@route("GET", "/api/dead-letters", OPERATOR)
+async def list_dead_letters(service: Service) -> DeadLetters:
+    """The reports, summaries and events behind the 200 oldest dead letters."""
+    ids = await actions.with_dead_letters(service.store, 200)
+    return DeadLetters(items=[view(record) for id in ids if (record := await service.desk.open(id))])
+
+
+@route("POST", "/api/dead-letters/replay", OPERATOR)
+async def replay_dead_letters(service: Service) -> Replayed:
+    """Queue every dead letter again."""
+    return Replayed(replayed=await actions.replay_all(service.desk, by="api"))
+
+
+@route("DELETE", "/api/users/{id:path}", OPERATOR)
+async def delete_user(service: Service, id: Id, query: Erasure) -> Erased:
+    """Erase what is held about a user; with `ultravox=true`, their calls at Ultravox too."""
+    return await erase_user(service.desk, id, service.ultravox if query.ultravox else None)

@@ -1,0 +1,115 @@
+"""Each tool's two routes: one for Ultravox, one for the chat backend."""
+
+import logging
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from pydantic import BaseModel, TypeAdapter, ValidationError
+from starlette.requests import Request
+from starlette.responses import Response
+
+from app.auth import BACKEND, TOOL
+from app.bodies import parse_object, read_bytes
+from app.problems import Problem, bad_field
+from app.routing import Endpoint, reply
+from app.service import Service
+from config.context import MAX_ID, Channel, Id
+from notifications.keys import Place
+from voice_tools.definition import Reply, Tool
+from voice_tools.sessions import call_place
+from voice_tools.tool_json import parameters
+
+log = logging.getLogger("griot")
+
+_OURS = ("invalid", "unavailable", "limited", "duplicate")
+_ID = TypeAdapter(Id)
+_ID_FIELD = {"voice": "call_id", "chat": "conversation_id"}
+_ADVICE = {
+    "voice": "In the tool definition, locate every parameter at PARAMETER_LOCATION_BODY, and add the "
+    "automatic parameter call_id with the knownValue KNOWN_PARAM_CALL_ID. `griot profile show` prints one.",
+    "chat": "Send the model's arguments with conversation_id added.",
+}
+
+
+class ToolReply(BaseModel, extra="allow"):
+    status: str
+    message: str
+
+
+def endpoints(service: Service) -> Iterator[Endpoint]:
+    for tool in service.toolbox.tools.values():
+        yield _endpoint(service, tool, "voice")
+        yield _endpoint(service, tool, "chat")
+
+    async def unknown(service: Service, tool: str, request: Request) -> Response:
+        """Answers for a tool's name as the model spells it, and says which tools there are."""
+        if found := service.toolbox.tools.get(tool):
+            return await _call(
+                service, found, "voice" if request.url.path.startswith("/api/voice/") else "chat", request
+            )
+        slugs = ", ".join(each.slug for each in service.toolbox.tools.values())
+        raise Problem(404, f"tool: should be one of {slugs}")
+
+    yield Endpoint("POST", "/api/voice/tools/{tool}", [TOOL], unknown, reply=ToolReply)
+    yield Endpoint("POST", "/api/chat/tools/{tool}", [BACKEND], unknown, reply=ToolReply)
+
+
+def _endpoint(service: Service, tool: Tool, channel: Channel) -> Endpoint:
+    async def handler(service: Service, request: Request) -> Response:
+        return await _call(service, tool, channel, request)
+
+    schema = parameters(tool, service.profile)
+    schema["properties"][_ID_FIELD[channel]] = _ID.json_schema()
+    schema["required"] = [_ID_FIELD[channel], *schema["required"]]
+    openapi = {
+        "operationId": f"{channel}_{tool.name}",
+        "description": tool.description,
+        "requestBody": {"required": True, "content": {"application/json": {"schema": schema}}},
+    }
+    credential = TOOL if channel == "voice" else BACKEND
+    return Endpoint(
+        "POST", f"/api/{channel}/tools/{tool.slug}", [credential], handler, reply=ToolReply, openapi=openapi
+    )
+
+
+async def _call(service: Service, tool: Tool, channel: Channel, request: Request) -> Response:
+    started = time.perf_counter()
+    body = parse_object(await read_bytes(request), _ADVICE[channel])
+    try:
+        id = _ID.validate_python(body.get(_ID_FIELD[channel]))
+    except ValidationError:
+        cause = f"is required, as text of at most {MAX_ID} characters. {_ADVICE[channel]}"
+        raise bad_field(_ID_FIELD[channel], cause) from None
+    place = call_place(id) if channel == "voice" else Place("chat", id)
+    result = await service.toolbox.run(tool, service.backend, place, body)
+
+    seconds = time.perf_counter() - started
+    # A forwarded tool's status is someone else's text: it may not grow the metrics or reach the logs.
+    status = (
+        result.status if not service.profile.tools[tool.name].url or result.status in _OURS else "answered"
+    )
+    service.metrics.tool_seconds.labels(tool.name).observe(seconds)
+    service.metrics.tool_calls.labels(tool.name, status).inc()
+    facts = {
+        "tool": tool.name,
+        "status": status,
+        channel: id,
+        "report": result.report_id,
+        "ms": round(seconds * 1000, 1),
+    }
+    log.info("tool.called", extra=facts)
+    return _response(result, channel)
+
+
+def _response(result: Reply, channel: Channel) -> Response:
+    headers = {"X-Report-Id": result.report_id}
+    body: dict[str, Any] = result.body
+    if channel == "voice":
+        headers |= {
+            "X-Ultravox-Agent-Reaction": result.reaction,
+            "X-Ultravox-Response-Type": result.response_type,
+        }
+        if result.response_type == "new-stage":  # The body is then the stage's settings, and nothing else.
+            body = {**result.data, "toolResultText": result.message}
+    return reply(body, headers={name: value for name, value in headers.items() if value})

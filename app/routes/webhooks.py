@@ -1,0 +1,101 @@
+"""Webhooks from Ultravox and Twilio."""
+
+import asyncio
+import html
+from typing import Any
+
+from pydantic import BaseModel, Field, ValidationError
+from starlette.requests import Request
+from starlette.responses import Response
+
+from app.auth import TWILIO, ULTRAVOX, refusal
+from app.bodies import parse_object, read_bytes, read_form
+from app.problems import invalid
+from app.routing import route
+from app.service import Service
+from config.context import Id
+from notifications import receipts, replies
+from notifications.clock import now
+from notifications.store import StoreError
+from voice_tools import calls, ultravox
+
+_STORE_SECONDS = 2
+_FORM = {"requestBody": {"content": {"application/x-www-form-urlencoded": {"schema": {"type": "object"}}}}}
+_TWIML = _FORM | {"responses": {"200": {"description": "TwiML", "content": {"text/xml": {}}}}}
+
+
+class UltravoxCall(BaseModel, extra="allow"):
+    call_id: Id = Field(alias="callId")
+
+
+class UltravoxEvent(BaseModel):
+    event: str
+    call: UltravoxCall
+
+
+@route("POST", "/webhooks/ultravox", ULTRAVOX, status=204, sent=UltravoxEvent)
+async def ultravox_event(service: Service, request: Request) -> None:
+    """A call's event. It is stored before the 204, and a 503 makes Ultravox try again."""
+    raw, headers, settings = await read_bytes(request), request.headers, service.settings
+    timestamp, signatures = (
+        headers.get("x-ultravox-webhook-timestamp", ""),
+        headers["x-ultravox-webhook-signature"],
+    )
+    secrets, window = settings.ultravox_webhook_secret, settings.ultravox_webhook_window
+    if not ultravox.signed(raw, timestamp, signatures, secrets, window, now()):
+        raise refusal(service, ULTRAVOX.name, ULTRAVOX.description)
+    if (body := parse_object(raw)).get("event") not in calls.EVENTS:
+        return
+    try:
+        event = UltravoxEvent.model_validate(body)
+        async with asyncio.timeout(_STORE_SECONDS):
+            await calls.record_event(service.desk, event.event, event.call.call_id, body["call"])
+    except ValidationError as error:
+        raise invalid(error) from None
+    except TimeoutError as error:
+        raise StoreError("Redis is too slow") from error
+
+
+@route("POST", "/webhooks/twilio/status", TWILIO, status=204, openapi=_FORM)
+async def twilio_status(service: Service, request: Request) -> None:
+    """A message's or a call's status. The URL holds our own id, since this can outrun Twilio's 201."""
+    form, query = await _signed_form(service, request), request.query_params
+    status = form.get("MessageStatus") or form.get("CallStatus") or form.get("SmsStatus") or ""
+    attempt = int(number) if (number := query.get("attempt", "")[:6]).isdecimal() else 0
+    code = form.get("ErrorCode", "")[:20] or None
+    await receipts.receive(service.desk, query.get("delivery", ""), attempt, status.lower(), code)
+
+
+@route("POST", "/webhooks/twilio/inbound", TWILIO, openapi=_TWIML)
+async def twilio_inbound(service: Service, request: Request) -> Response:
+    """A reply or a tapped button from an on-call contact."""
+    return _twiml("Message", await replies.answer_message(service.desk, await _signed_form(service, request)))
+
+
+@route("POST", "/webhooks/twilio/keypress", TWILIO, openapi=_TWIML)
+async def twilio_keypress(service: Service, request: Request) -> Response:
+    """A key pressed during an alert call."""
+    pressed = (await _signed_form(service, request)).get("Digits")
+    answer = (
+        await replies.answer_keypress(service.desk, request.query_params.get("delivery", ""))
+        if pressed
+        else None
+    )
+    return _twiml("Say", answer, f' language="{service.profile.locale}"')
+
+
+async def _signed_form(service: Service, request: Request) -> dict[str, str]:
+    form = await read_form(request)
+    scope: Any = request.scope
+    query = scope["query_string"].decode("latin-1")
+    target = scope["path"] + (f"?{query}" if query else "")
+    if not (service.twilio and service.twilio.signed(target, form, request.headers["x-twilio-signature"])):
+        raise refusal(service, TWILIO.name, TWILIO.description)
+    return form
+
+
+def _twiml(verb: str, text: str | None, attributes: str = "") -> Response:
+    inside = f"<{verb}{attributes}>{html.escape(text, quote=False)}</{verb}>" if text else ""
+    return Response(
+        f'<?xml version="1.0" encoding="UTF-8"?><Response>{inside}</Response>', media_type="text/xml"
+    )

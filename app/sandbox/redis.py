@@ -1,0 +1,68 @@
+"""A local Redis for `griot dev`, the tests and the benchmarks."""
+
+import shutil
+import socket
+import subprocess
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from app.server import listen
+
+
+def find_redis() -> str | None:
+    return shutil.which("redis-server") or shutil.which("valkey-server")
+
+
+def free_port() -> int:
+    with listen() as listener:
+        return int(listener.getsockname()[1])
+
+
+class RedisProcess:
+    """A server on loopback that syncs every write to an append-only file in `folder`."""
+
+    def __init__(self, folder: Path, *options: str) -> None:
+        self.port = free_port()
+        self.url = f"redis://127.0.0.1:{self.port}/0"
+        folder.mkdir(parents=True, exist_ok=True)
+        self._command = [
+            *(str(find_redis()), "--bind", "127.0.0.1", "--port", str(self.port), "--dir", str(folder)),
+            *("--appendonly", "yes", "--appendfsync", "always", "--save", "", *options),
+        ]
+        self.start()
+
+    def start(self) -> None:
+        # A session of its own, so that Ctrl-C stops the service first and Redis after it.
+        self.process = subprocess.Popen(self._command, stdout=subprocess.DEVNULL, start_new_session=True)
+        for _ in range(3000):
+            with suppress(OSError), socket.create_connection(("127.0.0.1", self.port), 1) as probe:
+                probe.sendall(b"PING\r\n")
+                if probe.recv(64).startswith((b"+PONG", b"-NOAUTH")):
+                    return
+            if self.process.poll() is not None:
+                break
+            time.sleep(0.01)
+        self.kill()
+        raise RuntimeError(f"Redis did not start: {' '.join(self._command)}")
+
+    def kill(self) -> None:
+        self.process.kill()
+        self.process.wait()
+
+
+@contextmanager
+def imitation() -> Iterator[str]:
+    """fakeredis on a loopback port: the last resort, since it keeps nothing."""
+    from fakeredis import TcpFakeServer
+
+    server = TcpFakeServer(("127.0.0.1", 0))
+    server.daemon_threads, server.block_on_close = True, False
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    try:
+        yield f"redis://127.0.0.1:{server.server_address[1]}/0"
+    finally:
+        server.shutdown()
+        server.server_close()

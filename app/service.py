@@ -1,0 +1,101 @@
+"""Everything a process needs, built from the settings. Building it opens no connection."""
+
+from functools import partial
+
+from app.metrics import Metrics
+from config.env import Env
+from config.profile import load_profile
+from config.settings import Settings, Storage
+from notifications.channels import discover
+from notifications.courier import deliver
+from notifications.desk import Desk
+from notifications.destination import SAFEGUARDING, Wiring
+from notifications.escalation import escalate
+from notifications.housekeeping import keep_house
+from notifications.http import new_client
+from notifications.phone import Phone
+from notifications.receipts import check_receipt
+from notifications.signing import Links, Signer
+from notifications.store import Store
+from voice_tools.agents import Agents
+from voice_tools.conversations import Conversations
+from voice_tools.live import LiveBackend
+from voice_tools.toolbox import Toolbox
+from voice_tools.transcripts import attach_transcript
+from voice_tools.ultravox import Ultravox
+
+
+class Service:
+    def __init__(self, env: Env, *, delivers: bool = True, forwards: bool = True) -> None:
+        """Raises ConfigError with every wrong setting. Only a process that `delivers` must have a channel."""
+        self.http = new_client()
+        settings, storage = env.read(Settings), env.read(Storage)
+        store = profile = None
+        with env.collecting():
+            store = Store(storage) if storage else None
+        with env.collecting():
+            profile = load_profile(env)
+        profile = profile or load_profile(Env({}))  # A sound one stands in, so that the rest is checked too.
+        public_url = settings.public_url if settings else env.get("GRIOT_PUBLIC_URL")
+        destinations = discover(Wiring(env, profile, self.http, public_url), required=delivers)
+        safeguarding = any(each.group == SAFEGUARDING for each in destinations)
+        self.toolbox = Toolbox(profile, env, self.http if forwards else None, safeguarding=safeguarding)
+        env.check()
+        assert settings and store
+
+        self.settings, self.store, self.profile = settings, store, profile
+        self.desk = Desk(store, profile, Links(settings), destinations)
+        self.twilio = next((each.twilio for each in destinations if isinstance(each, Phone)), None)
+        self.backend = LiveBackend(self.desk)
+        self.agents = Agents(self.toolbox, settings)
+        self.conversations = Conversations(store, self.agents)
+        self.ultravox = Ultravox(settings, self.http)
+        self.report_tokens = Signer(settings.signing_key, "report-token", settings.report_token_seconds)
+        self.metrics = Metrics()
+
+        env.warn_of_misspellings()
+        self.warnings = [*env.warnings, *_closed_doors(settings, has_phones=self.twilio is not None)]
+
+    async def work(self) -> None:
+        """Run the worker until cancelled."""
+        from notifications.worker import Job, work  # pydocket is slow to import, and only workers need it.
+
+        desk = self.desk
+        jobs: dict[str, Job] = {
+            "deliver": partial(deliver, desk),
+            "check_receipt": partial(check_receipt, desk),
+            "escalate": lambda _: escalate(desk),
+            "transcript": partial(attach_transcript, desk, self.ultravox),
+            "tick": lambda _: keep_house(desk, self.http, self.settings.heartbeat_url),
+        }
+        await work(desk, jobs, self.settings.heartbeat_seconds)
+
+    async def aclose(self) -> None:
+        await self.backend.direct.aclose()
+        for destination in self.desk.destinations.values():
+            await destination.aclose()
+        await self.http.aclose()
+        await self.store.aclose()
+
+
+def offline_agents(env: Env) -> Agents:
+    """The prompts and tools as they would be served, with no Redis, no secret shown and no tool forwarded."""
+    for name, stand_in in (("GRIOT_PUBLIC_URL", "https://griot.example"), ("REDIS_URL", "redis://unused")):
+        env.values.setdefault(name, stand_in)
+    env.values["GRIOT_TOOL_SECRET"] = "<GRIOT_TOOL_SECRET>"
+    return Service(env, delivers=False, forwards=False).agents
+
+
+def _closed_doors(settings: Settings, *, has_phones: bool) -> list[str]:
+    effects = [
+        (settings.tool_secret, "GRIOT_TOOL_SECRET", "the voice tools refuse everyone"),
+        (settings.api_key, "GRIOT_API_KEY", "the backend's routes refuse everyone"),
+        (settings.admin_key, "GRIOT_ADMIN_KEY", "the operator's routes and the console refuse everyone"),
+        (settings.signing_key, "GRIOT_SIGNING_KEY", "there are no report tokens, console or links in alerts"),
+        (
+            settings.public_url or not has_phones,
+            "GRIOT_PUBLIC_URL",
+            "Twilio's receipts and replies are refused",
+        ),
+    ]
+    return [f"{name} is not set: {effect}" for value, name, effect in effects if not value]

@@ -1,0 +1,122 @@
+import json
+import os
+import uuid
+from contextlib import AsyncExitStack
+
+import hypothesis
+import pytest
+
+from app.asgi import create_app
+from app.sandbox import open_sandbox
+from app.sandbox.redis import RedisProcess, find_redis
+from app.server import listen, serving, url_of
+from app.service import Service
+from config.env import Env
+from tests.harness import Client, Process, edited_profile
+
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis.settings.load_profile("seeded")
+
+
+def _start_redis(folder, *options):
+    if not find_redis():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs redis-server or valkey-server on PATH")
+    return RedisProcess(folder, *options)
+
+
+@pytest.fixture(scope="session")
+def shared_redis(tmp_path_factory):
+    redis = _start_redis(tmp_path_factory.mktemp("redis"))
+    yield redis
+    redis.kill()
+
+
+@pytest.fixture
+def new_redis(tmp_path):
+    """Starts a Redis of the test's own, which it may kill, freeze or fill."""
+    started = []
+
+    def start(*options):
+        started.append(_start_redis(tmp_path / f"redis-{len(started)}", *options))
+        return started[-1]
+
+    yield start
+    for redis in started:
+        redis.kill()
+
+
+@pytest.fixture
+async def sandbox():
+    async with open_sandbox() as sandbox:
+        yield sandbox
+
+
+@pytest.fixture
+def settings(sandbox, shared_redis):
+    """A complete environment, with a key prefix of the test's own."""
+    return sandbox.settings() | {
+        "REDIS_URL": shared_redis.url,
+        "GRIOT_KEY_PREFIX": f"test-{uuid.uuid4().hex[:8]}",
+    }
+
+
+@pytest.fixture
+def subscriber(sandbox):
+    """The setting for one subscriber to every event."""
+    entry = {"url": sandbox.receiver.url("subscriber"), "secret": sandbox.receiver.secret, "events": ["*"]}
+    return {"GRIOT_SUBSCRIBERS": json.dumps([entry])}
+
+
+@pytest.fixture
+async def start(sandbox, settings, tmp_path):
+    """`await start(profile_edits, worker=True, SETTING="…")` serves a Griot in this process.
+
+    Several share one store. The client has the `service`, and `stop()` to end it early.
+    """
+    async with AsyncExitStack() as everything:
+
+        async def start(edits=None, *, worker=True, base="deblo", **overrides):
+            listener = listen()
+            profile = edited_profile(tmp_path / uuid.uuid4().hex, edits, base) if edits else base
+            values = (
+                settings | {"GRIOT_PUBLIC_URL": url_of(listener), "GRIOT_PROFILE": str(profile)} | overrides
+            )
+            service = Service(Env(values))
+            stack = await everything.enter_async_context(AsyncExitStack())
+            await stack.enter_async_context(serving(create_app(service, worker=worker), listener))
+            client = Client(url_of(listener), values, sandbox.http, service.profile.secret_header)
+            client.service, client.stop = service, stack.aclose
+            return client
+
+        yield start
+        for faults in (
+            sandbox.mail.faults,
+            sandbox.twilio.faults,
+            sandbox.ultravox.faults,
+            sandbox.receiver.faults,
+        ):
+            faults.release()
+
+
+@pytest.fixture
+async def griot(start):
+    return await start()
+
+
+@pytest.fixture
+async def spawn(sandbox, settings, tmp_path):
+    """`await spawn("serve", SETTING="…")` runs the command as a process, with a `client` once it is ready."""
+    started = []
+
+    async def spawn(*args, **overrides):
+        started.append(
+            process := Process(settings | overrides, tmp_path / f"process-{len(started)}.log", *args)
+        )
+        if args[0] == "serve":
+            await process.ready(sandbox.http)
+            process.client = Client(process.url, process.settings, sandbox.http)
+        return process
+
+    yield spawn
+    for process in started:
+        process.kill()

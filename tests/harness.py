@@ -1,0 +1,174 @@
+"""A running Griot for tests: real HTTP, real Redis, a real SMTP server, stand-ins for the other providers."""
+
+import asyncio
+import inspect
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+import tomllib
+import uuid
+from contextlib import suppress
+from pathlib import Path
+
+import httpx
+import tomli_w
+
+from app.sandbox.redis import free_port
+from app.sandbox.ultravox import webhook_headers
+from config.profile import SHIPPED
+
+ROOT = Path(__file__).parent.parent
+CONFIRMATION = "C'est noté, j'ai prévenu l'équipe Déblo, ils vont regarder !"
+BACKUP = "+15550100002"
+QUICK_RETRIES = {"oncall.retry": {"first": 0.05, "longest": 0.2}}
+
+
+async def eventually(condition, seconds=15):
+    """The first truthy value of a function, plain or async."""
+    end = time.monotonic() + seconds
+    while True:
+        value = condition()
+        if value := await value if inspect.isawaitable(value) else value:
+            return value
+        assert time.monotonic() < end, f"still false after {seconds} s: {inspect.getsource(condition)}"
+        await asyncio.sleep(0.02)
+
+
+def edited_profile(folder, edits, base="deblo"):
+    """A copy of a shipped profile, with dotted keys set, or removed where the value is None."""
+    shutil.copytree(SHIPPED / base, folder, dirs_exist_ok=True)
+    data = tomllib.loads((folder / "profile.toml").read_text())
+    for path, value in edits.items():
+        *tables, key = path.split(".")
+        table = data
+        for name in tables:
+            table = table.setdefault(name, {})
+        if value is None:
+            del table[key]
+        else:
+            table[key] = value
+    (folder / "profile.toml").write_text(tomli_w.dumps(data))
+    return folder
+
+
+def process_env(settings):
+    """The settings, and nothing of the developer's own."""
+    kept = {name: os.environ[name] for name in ("PATH", "HOME", "TMPDIR") if name in os.environ}
+    return kept | {"PYTHONPATH": str(ROOT), "PYTHONUTF8": "1"} | settings
+
+
+async def cli(*args, settings=None, cwd=None):
+    """Run `griot ARGS` to its end, away from any .env."""
+    command = [sys.executable, "-m", "app", *map(str, args)]
+    options = {"env": process_env(settings or {}), "cwd": cwd or ROOT / "tests", "timeout": 90}
+    return await asyncio.to_thread(subprocess.run, command, capture_output=True, text=True, **options)
+
+
+class Process:
+    """`griot serve` or `griot worker` as a real process, logging to a file."""
+
+    def __init__(self, settings, log, *args):
+        self.log = log
+        port = free_port()
+        self.url = f"http://127.0.0.1:{port}"
+        self.settings = (
+            {"GRIOT_PUBLIC_URL": self.url} | settings | {"PORT": str(port), "GRIOT_HOST": "127.0.0.1"}
+        )
+        self._command = [sys.executable, "-m", "app", *args]
+        self.start()
+
+    def start(self):
+        with self.log.open("a") as log:
+            env = process_env(self.settings)
+            self.process = subprocess.Popen(
+                self._command, env=env, cwd=self.log.parent, stdout=log, stderr=log
+            )
+
+    async def ready(self, http):
+        async def answers():
+            assert self.process.poll() is None, self.log.read_text()
+            with suppress(httpx.TransportError):
+                return (await http.get(f"{self.url}/readyz")).is_success
+
+        await eventually(answers, 40)
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+
+class Client:
+    """Talks to a Griot as Ultravox, the backend and the operator do."""
+
+    def __init__(self, url, settings, http, header="X-Deblo-Tool-Secret"):
+        self.url, self.settings, self.http = url, settings, http
+        self.as_tool = {header: settings.get("GRIOT_TOOL_SECRET", "").split(",")[0]}
+        self.as_backend = {"Authorization": f"Bearer {settings.get('GRIOT_API_KEY', 'unset').split(',')[0]}"}
+        self.as_operator = {
+            "Authorization": f"Bearer {settings.get('GRIOT_ADMIN_KEY', 'unset').split(',')[0]}"
+        }
+
+    async def request(self, method, path, **options):
+        return await self.http.request(method, self.url + path, **options)
+
+    async def backend(self, method, path, body=None, **headers):
+        return await self.request(method, path, json=body, headers=self.as_backend | headers)
+
+    async def operator(self, method, path, **params):
+        return await self.request(method, path, params=params, headers=self.as_operator)
+
+    async def voice(self, tool, call_id="call-1", **arguments):
+        body = json.dumps({"call_id": call_id} | arguments)
+        return await self.request("POST", f"/api/voice/tools/{tool}", content=body, headers=self.as_tool)
+
+    async def chat(self, tool, conversation_id="conv-1", **arguments):
+        return await self.backend(
+            "POST", f"/api/chat/tools/{tool}", {"conversation_id": conversation_id} | arguments
+        )
+
+    async def identify(self, call_id="call-1", **context):
+        (await self.backend("PUT", f"/api/voice/calls/{call_id}/context", context)).raise_for_status()
+
+    async def config(self, id="conv-1", **body):
+        return (await self.backend("POST", f"/api/conversations/{id}/config", body)).raise_for_status().json()
+
+    async def file(self, description="Le bouton ne marche pas", call_id=None, **arguments):
+        """Report a bug by voice, on a new call unless one is named, and return its id."""
+        response = await self.voice(
+            "report-bug", call_id or str(uuid.uuid4()), description=description, **arguments
+        )
+        assert response.json()["status"] == "reported", response.text
+        return response.headers["x-report-id"]
+
+    async def report(self, id):
+        return (await self.operator("GET", f"/api/reports/{id}")).raise_for_status().json()
+
+    async def reports(self, **filters):
+        return (await self.operator("GET", "/api/reports", **filters)).raise_for_status().json()["items"]
+
+    async def delivery(self, id, channel, *states, cause=None):
+        """Wait until one of a report's deliveries is in one of the states, and return it."""
+
+        async def found():
+            for each in (await self.report(id))["deliveries"]:
+                if each["channel"] == channel and each["state"] in states and cause in (None, each["cause"]):
+                    return each
+            return None
+
+        return await eventually(found)
+
+    async def event(self, event, call_id="call-1", **call):
+        """Post a signed Ultravox webhook."""
+        body = json.dumps({"event": event, "call": {"callId": call_id} | call}).encode()
+        headers = webhook_headers(body, self.settings["ULTRAVOX_WEBHOOK_SECRET"].split(",")[0])
+        return await self.request("POST", "/webhooks/ultravox", content=body, headers=headers)
+
+    async def metric(self, line):
+        """The value of the /metrics sample that starts so, or 0."""
+        text = (await self.operator("GET", "/metrics")).raise_for_status().text
+        return next(
+            (float(each.rpartition(" ")[2]) for each in text.splitlines() if each.startswith(line)), 0
+        )
