@@ -44,6 +44,13 @@ RIGHT = {
     "3 m × 4 m": "12 m²|12 m2|12 mètres carrés",
     "17 ÷ 5": "3 reste 2|3 r 2|3 et il reste 2|17 ÷ 5 = 3 reste 2|3,4|17/5",
     "-3²": "-9",
+    "6 + 7": "six et sept font treize|six and seven is thirteen|6 billes et 7 billes ça fait 13 billes"
+    "|six plus sept treize|6 + 7, 13|c'est 13 non ?|cette fois c'est 13|j'ai compté sur mes doigts et j'ai 13"
+    "|j'ai 13 billes|j'ai 13 francs|Koffi aura 13 ans|j'ai dit que c'est 13|I'm sure it's 13",
+    "24 ÷ 3": "8 par enfant|8 per child|8 dans chaque panier|8 parce que 3 x 8 = 24|8 car 8 fois 3 font 24",
+    "2,5 × 3": "sept kilos et demi|7 mangues et demie",
+    "5 - 4": "il reste une mangue|un kilo",
+    "27 + 15": "7 + 5 = 12, 20 + 10 = 30 donc 42",
 }
 WRONG = {
     ROOTS: "14|quatorze|3 + 5 = 9|√34|-8|0,8|8,1|80|9 + 25 = 34|c'est 7|C — 12|dix-huit|huit cents|1/8",
@@ -55,18 +62,26 @@ WRONG = {
     "60 cm + 40 cm": "100 m|2 m",
     "17 ÷ 5": "3 reste 1|2 reste 7",
     "2 + 3 × 4": "20",
-    "3 + 4": "1,000",
+    "3 + 4": "1,000|3 × 4 = 12|trois et quatre font huit|trois plus quatre huit|8 par enfant",
 }
 UNCLEAR = {
     "several_answers": {
         ROOTS: "8 ou 9|9 or 8|8, 9|8 9|huit huit|8, 8|8 = 9|7-8|entre 7 et 9|3 et 5|A ou B|dix huit cinq",
+        "3 × 4": "3 × 4 = 12, 12 + 2 = 14|3 × 4, 12, 13|6 + 6, 13|13 car 3 × 4 = 12",
     },
-    "negation": {ROOTS: "pas 8|ce n'est pas 8|not 8|it isn't 8|tout sauf 8|8 c'est faux|non 8|≠ 8|9 non 8"},
+    "negation": {
+        ROOTS: "pas 8|ce n'est pas 8|not 8|it isn't 8|tout sauf 8|8 c'est faux|non 8|≠ 8|9 non 8"
+        "|nobody got 8|je sais pa si c'est 8"
+    },
     "ambiguous": {
         ROOTS: "plus de 8|moins de 9|more than 8|presque 8|8 dizaines|8 milions|dix uit|8x|8π|8k|8e|8 %|> 8"
         "|3 + 4 = 8|8 (3 + 5)|3 + 5 : 8|attends 2 minutes|j'ai 2 questions"
         "|dix-huitième|1er|donne-moi 2 exemples"
         "|,8|pourquoi c'est 8|tu as dit que c'est 14|c'est plus 8|réponse — 8|8/0",
+        "3 + 5": "j'ai 8 ans|j'ai 9 ans|I'm 9 years old|I am 8|il est 8 heures|j'ai 2 frères"
+        "|I have 2 brothers|il me reste 5 minutes|Fatou dit que c'est 9|8 mangues environs"
+        "|8 par 8|dans 8 minutes|3 et 4 font 8",
+        "1/2 + 1/4": "trois car|le dénominateur est 4",
         "500 × 2": "1,000",
         "3 - 2": "1,000|1.000",
         "25 × 50": "1,250|1.250",
@@ -93,7 +108,12 @@ UNCLEAR = {
     "no_answer": {
         ROOTS: "|je ne sais pas|d'accord|c'est|√9 + √25|√25 + √9|racine de 9 plus racine de 25|√9 = 3|c bon"
         "|il y a|des millions|une minute|one moment|that one|le cahier est neuf|tout neuf|deux secondes",
-        "12 ÷ 4": "12/4",
+        "12 ÷ 4": "12/4|3 × 4 = 12|12 = 4 × 3",
+        "27 + 15": "7 + 5 = 12|27 + 10 = 37|30 + 7",
+        "√49": "7 × 7 = 49",
+        "1/2 + 1/4": "1/2 = 2/4",
+        "5 × 4": "cinq fois quatre vingt",
+        "300 ÷ 3": "300 divisé par 3 100",
         "2/4": "2/4",
         "√8": "√8",
     },

@@ -1,8 +1,8 @@
 """What a pupil's sentence commits to: an option's letter, values, or both.
 
 Words are allowed by list, not refused by list. An unknown word is tolerated only where it cannot change
-the value: in the subject of a verb ("Awa has 8"), after a counted thing ("8 mangoes in the basket") or in a
-reason ("8 because roots come first").
+the value: in the subject of a verb ("Awa has 8"), after a counted thing ("8 mangoes today"), in a complement
+("8 per child") or in a reason ("8 because roots come first").
 """
 
 from dataclasses import dataclass, replace
@@ -10,9 +10,11 @@ from itertools import groupby, pairwise
 
 from voice_tools.arithmetic.language import Kind
 from voice_tools.arithmetic.limits import CannotCheck, Unclear
+from voice_tools.arithmetic.numerals import Numeral
 from voice_tools.arithmetic.parser import Quantity, parse
-from voice_tools.arithmetic.tokens import LETTERS, MATHS, Token, token_at, tokenize_within_limits
-from voice_tools.arithmetic.tree import is_literal
+from voice_tools.arithmetic.tokens import EDGE, LETTERS, MATHS, Token, token_at, tokenize_within_limits
+from voice_tools.arithmetic.tree import Number, is_literal
+from voice_tools.arithmetic.units import UNITS
 from voice_tools.arithmetic.vocabulary import Vocabulary
 
 _VERBS = {Kind.EQUALS, Kind.REMAINDER}
@@ -38,9 +40,10 @@ class Answer:
 def read_answer(text: str, vocabulary: Vocabulary) -> Answer:
     tokens = tokenize_within_limits(text, vocabulary)
     tokens = _settle_letters(_without_objection(tokens), vocabulary)
-    tokens = _without_articles(tokens, vocabulary)
+    tokens = _without_articles(_settle_conjunctions(tokens, vocabulary), vocabulary)
     _require_commitment(tokens)
-    _require_known_words(tokens)
+    _require_known_words(tokens, vocabulary)
+    _refuse_small_talk(tokens, vocabulary)
     letters = {token.text for token in tokens if token.kind is Kind.LETTER}
     if len(letters) > 1:
         raise Unclear("several_answers")
@@ -90,6 +93,30 @@ def _settle_letters(tokens: list[Token], vocabulary: Vocabulary) -> list[Token]:
     return tokens
 
 
+def _settle_conjunctions(tokens: list[Token], vocabulary: Vocabulary) -> list[Token]:
+    """The word after the first number adds in "6 et 7 font 13" and in "7 kilos et demi"."""
+    start = next((index for index, token in enumerate(tokens) if token.numeral), 0)
+    index = start + 1 + (token_at(tokens, start + 1).kind is Kind.UNIT)
+    first, second = token_at(tokens, start).numeral, token_at(tokens, index + 1).numeral
+    if not (first and second and token_at(tokens, index).text in vocabulary.conjunctions):
+        return tokens
+    is_whole = first.number.places == 0 and first.number.value < 1000
+    if is_whole and tokens[index - 1].unit and second.is_portion and second.number.value < 1:
+        mixed = Numeral(second.end, Number(first.number.value + second.number.value, None))
+        return [
+            *tokens[:start],
+            replace(tokens[start], numeral=mixed),
+            tokens[index - 1],
+            *tokens[index + 2 :],
+        ]
+    rest = [
+        token.kind for token in tokens[index + 2 :] if token.kind not in (Kind.UNIT, Kind.FILLER, Kind.PAUSE)
+    ]
+    if rest[:2] == [Kind.EQUALS, Kind.NUMBER] and token_at(tokens, start - 1).kind not in MATHS:
+        return [*tokens[:index], replace(tokens[index], kind=Kind.PLUS), *tokens[index + 1 :]]
+    return tokens
+
+
 def _without_articles(tokens: list[Token], vocabulary: Vocabulary) -> list[Token]:
     """Drop the article of "c'est un 8", and doubt the number in "une minute" or "le cahier est neuf"."""
     has_unknown_words = any(token.kind is Kind.UNKNOWN for token in tokens)
@@ -101,7 +128,13 @@ def _without_articles(tokens: list[Token], vocabulary: Vocabulary) -> list[Token
             if is_article and previous.kind is Kind.EQUALS and following.text.isdigit():
                 if token_at(tokens, index + 2).kind not in MATHS:
                     continue
-            elif (is_article and following.unit) or (has_unknown_words and following.kind not in MATHS):
+            elif is_article and following.unit:
+                is_counted = (
+                    following.unit.dimension in vocabulary.nouns and previous.kind is not Kind.REMAINDER
+                )
+                if is_counted or following.unit.is_time or has_unknown_words:
+                    token = replace(token, kind=Kind.DOUBT)
+            elif has_unknown_words and following.kind not in MATHS:
                 token = replace(token, kind=Kind.DOUBT)
         kept.append(token)
     return kept
@@ -121,20 +154,32 @@ def _require_commitment(tokens: list[Token]) -> None:
         raise Unclear("rounded")
 
 
-def _require_known_words(tokens: list[Token]) -> None:
+def _require_known_words(tokens: list[Token], vocabulary: Vocabulary) -> None:
     unexplained = counted = has_value = False
-    for token in tokens:
+    for previous, token in pairwise([EDGE, *tokens]):
         if token.kind is Kind.UNKNOWN:
-            unexplained = unexplained or not counted
+            may_hedge = previous.kind is Kind.UNIT and vocabulary.is_misspelt(token.text)  # "8 kg environs"
+            unexplained = unexplained or not counted or may_hedge
+        elif token.kind is Kind.COMPLEMENT and not has_value:
+            unexplained = True
         elif token.kind in _VERBS and not has_value:
             unexplained = False
-        elif token.kind is Kind.UNIT or (token.kind is Kind.BECAUSE and has_value):
+        elif token.kind is Kind.UNIT or (token.kind in (Kind.BECAUSE, Kind.COMPLEMENT) and has_value):
             counted = True
         elif token.kind in (Kind.NUMBER, Kind.LETTER):
             counted, has_value = False, True
     kinds = {token.kind for token in tokens}
     if unexplained or {Kind.LETTER, Kind.UNKNOWN} <= kinds:
         raise Unclear("ambiguous")
+
+
+def _refuse_small_talk(tokens: list[Token], vocabulary: Vocabulary) -> None:
+    """Unlike "j'ai 8 billes", "j'ai 8 ans" and "j'ai 2 frères" are probably not answers."""
+    for verb, number, noun in zip(tokens, tokens[1:], tokens[2:], strict=False):
+        if verb.text in vocabulary.small_talk and number.numeral and (unit := noun.unit):
+            is_usual = unit in UNITS.values() or unit.dimension in vocabulary.nouns
+            if unit.is_time or not is_usual:
+                raise Unclear("ambiguous")
 
 
 def _statements(tokens: list[Token]) -> list[Statement]:
@@ -145,14 +190,21 @@ def _statements(tokens: list[Token]) -> list[Statement]:
         if not is_maths or all(token.kind in _BRACKETS or token.text == "—" for token in run):
             between |= {token.kind for token in run if token.spoken or token.kind is not Kind.PAUSE}
             continue
+        if not statements and len(run) > 3 and run[-2].numeral and run[-1].numeral:  # "sept fois huit 56"
+            statements.append(Statement([_quantity(run[:-1])]))
+            run, between = run[-1:], set()
         quantity = _quantity(run)
         if not statements:
             statements.append(Statement([quantity]))
-        elif (not between and is_literal(quantity.tree)) or statements[-1].remainder:
+        elif statements[-1].remainder:
+            raise Unclear("several_answers")
+        elif not between and is_literal(quantity.tree) and is_literal(statements[-1].sides[-1].tree):
             raise Unclear("several_answers")  # "8, 8" may be 8,8
         elif Kind.REMAINDER in between:
             statements[-1].remainder = quantity
-        elif Kind.EQUALS in between and Kind.LETTER not in between and not _restarts(statements, quantity):
+        elif between & {Kind.EQUALS, Kind.LETTER, Kind.BECAUSE} == {Kind.EQUALS} and not _restarts(
+            statements, quantity
+        ):
             statements[-1].sides.append(quantity)
         else:
             statements.append(Statement([quantity]))

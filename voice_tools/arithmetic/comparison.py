@@ -67,6 +67,9 @@ def is_right(answer: Answer, problem: Quantity) -> bool:
     claims = [s for s in answer.statements if s.remainder or not _is_working(s, problem)]
     if not claims:
         raise Unclear("no_answer")
+    last = answer.statements[-1]
+    if last is not claims[-1] and not _leads_back(last, problem):
+        raise Unclear("several_answers")  # "3 × 4 = 12, 12 + 2 = 14" has moved on from 12
     if len({_result(statement).value for statement in claims}) > 1:
         raise Unclear("several_answers")
     division = whole_division(problem)
@@ -101,11 +104,29 @@ def _is_working(statement: Statement, problem: Quantity) -> bool:
     result = _result(statement)
     if ingredients(result.tree) == ingredients(problem.tree) and not _is_finished(result):
         return True
-    first = statement.sides[0]
-    if is_literal(first.tree) or first.value != result.value or result.value == problem.value:
+    if len({side.value for side in statement.sides}) > 1 or result.value == problem.value:
         return False
-    used = ingredients(first.tree)
+    operations = [side.tree for side in statement.sides if not is_literal(side.tree)]
+    if len(statement.sides) == 1:
+        return bool(operations) and _is_part(result.tree, problem)
+    if not operations:
+        return _is_part(statement.sides[0].tree, problem)  # "1/2 = 2/4"
+    # A true equation is a step or a proof, unless it puts all the problem's numbers to the wrong use.
+    return _is_part(operations[0], problem) or _numbers(operations[0]) != _numbers(problem.tree)
+
+
+def _is_part(node: Node, problem: Quantity) -> bool:
+    used = ingredients(node)
     return any(ingredients(part) == used for part in walk(problem.tree))
+
+
+def _numbers(tree: Node) -> list[Fraction]:
+    return sorted(node.value for node in walk(tree) if isinstance(node, Number))
+
+
+def _leads_back(working: Statement, problem: Quantity) -> bool:
+    """Whether this is a part of the problem, or ends on one of its numbers as a proof does."""
+    return _is_part(working.sides[0].tree, problem) or _is_part(_result(working).tree, problem)
 
 
 def _is_finished(quantity: Quantity) -> bool:
@@ -145,6 +166,8 @@ def _judge(statement: Statement, problem: Quantity) -> bool:
     match result.tree:
         case Binary("-", Number(), Number()):  # "7-8" may be a range
             raise Unclear("several_answers")
+        case Binary("+" | "×" | "÷", Number(), Number()):  # a first step, or 5 × 4 = 20 heard as 5 × 80
+            raise Unclear("no_answer")
     return False
 
 

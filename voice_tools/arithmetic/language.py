@@ -34,6 +34,7 @@ class Kind(Enum):
     FILLER = auto()  # changes nothing about the value
     PAUSE = auto()  # punctuation, and asides that act like it: "I think", "please"
     BECAUSE = auto()
+    COMPLEMENT = auto()  # opens words that only place the value: "per child", "in the bag"
     ASK = auto()  # opens a question: "how much", "calculate"
     OBJECTION = auto()  # harmless only as an opening: "no, it's 8"
     NEGATION = auto()
@@ -71,6 +72,8 @@ class Language:
     letter_names: Mapping[str, str]
     """Matched with their accents."""
     wordlike_letters: str
+    small_talk: str
+    """Verbs that may give an age or the hour instead of an answer: "I have"."""
     plural_endings: str
     nouns: str
     """Things that get counted. Other words are taken for nouns only in the plural."""

@@ -31,7 +31,9 @@ class Numeral:
 
 def read_numeral(text: Sequence[Atom], start: int, vocabulary: Vocabulary) -> Numeral | None:
     """The longest number at `start`, in any of the languages."""
-    found = (_Reader(text, vocabulary, words).numeral(start) for words in vocabulary.numbers)
+    first = text[start]
+    candidates = [words for words in vocabulary.numbers if first.is_digits or first.text in words.openings]
+    found = (_Reader(text, vocabulary, words).numeral(start) for words in candidates)
     return max(filter(None, found), key=lambda numeral: numeral.end, default=None)
 
 
@@ -49,12 +51,12 @@ class _Reader:
         return self.text[index] if 0 <= index < len(self.text) else _END
 
     def numeral(self, start: int) -> Numeral | None:
-        if fraction := self.spoken_fraction(start):
+        head = self.digits(start) or self.cardinal(start)
+        if fraction := self.spoken_fraction(start, head):
             return fraction
         if self.at(start).text in self.words.articles:
             scaled = self.cardinal(start + 1)
             return scaled if scaled and self.scale(start + 1) else None
-        head = self.digits(start) or self.cardinal(start)
         if head is None:
             return None
         if head.number.places == 0:
@@ -159,7 +161,7 @@ class _Reader:
             return None
         return Numeral(end, _decimal(str(whole.number.value), decimals))
 
-    def spoken_fraction(self, start: int) -> Numeral | None:
+    def spoken_fraction(self, start: int, head: Numeral | None) -> Numeral | None:
         words, first = self.words, self.at(start).text
         if first in words.portions and self.at(start + 1).text in words.of:
             value = words.portions[first]
@@ -167,7 +169,7 @@ class _Reader:
         if first in words.halves:
             return Numeral(start + 1, Number(Fraction(1, 2), None), is_portion=True)
         article = Numeral(start + 1, Number(Fraction(1))) if first in words.articles else None
-        top = article or self.digits(start) or self.cardinal(start)
+        top = article or head
         if top is None or top.rival or (name := self.at(top.end).text) not in words.denominators:
             return None
         bottom = words.denominators[name]
@@ -182,7 +184,8 @@ class _Reader:
         joined = self.at(whole.end).text == self.words.conjunction
         part = self.written_fraction(whole.end + joined) if joined or self.at(start).is_digits else None
         if joined:
-            part = part or self.spoken_fraction(whole.end + 1)
+            after = whole.end + 1
+            part = part or self.spoken_fraction(after, self.digits(after) or self.cardinal(after))
         # "un million et demi" adds half a million.
         if part is None or part.number.value >= 1 or whole.number.value >= 1000:
             return None

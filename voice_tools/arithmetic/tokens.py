@@ -152,6 +152,13 @@ def _in_context(token: Token, before: list[Token], following: Token, after: Toke
     if token.text == "-" and before and not follows_operand and previous.kind not in MATHS:
         hugs_number = not following.spaced and (token.spaced or not previous.spoken)
         return Kind.MINUS if hugs_number or previous.text in ("=", ":") else Kind.DASH
+    if token.kind is Kind.COMPLEMENT and following.kind in OPERAND_STARTS:
+        return Kind.DOUBT  # "8 par 8" is an operation
+    if token.kind is Kind.BECAUSE and following is EDGE:
+        return Kind.DOUBT  # "trois car" is "trois quarts" misheard
+    is_lone_word = token.spoken and not follows_operand and following.kind not in MATHS
+    if token.kind in (Kind.OVER, Kind.TIMES) and is_lone_word:
+        return Kind.UNKNOWN  # "sur mes doigts", "cette fois"
     if token.kind is Kind.OF:
         is_portion = (
             previous.kind is Kind.PERCENT

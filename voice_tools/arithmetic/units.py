@@ -11,6 +11,10 @@ class Unit:
     size: Fraction = Fraction(1)
     power: int = 1
 
+    @property
+    def is_time(self) -> bool:
+        return self.dimension in ("time", "calendar")
+
     def raised(self, exponent: int) -> "Unit":
         if self.dimension != "length":
             return self

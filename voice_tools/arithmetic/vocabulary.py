@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from difflib import get_close_matches
 from fractions import Fraction
-from functools import cache
+from functools import cache, lru_cache
 from typing import Generic, TypeVar
 
 from text_to_num import text2num  # type: ignore[import-untyped]  # ships no py.typed
@@ -24,17 +24,26 @@ def _words(*listings: str) -> frozenset[str]:
     return frozenset(word for listing in listings for (word,) in _phrases(listing))
 
 
+@lru_cache(maxsize=1024)
+def _whole_number(spelled: str, code: str) -> int | None:
+    try:
+        return int(text2num(spelled, code))
+    except ValueError:
+        return None
+
+
 class Phrasebook(Generic[T]):
     def __init__(self, listings: Iterable[tuple[str, T]]):
         self.meanings: dict[tuple[str, ...], T] = {}
         for listing, meaning in listings:
             for phrase in _phrases(listing):
                 self.meanings.setdefault(phrase, meaning)
-        self._longest = max(map(len, self.meanings))
+        self._longest = {phrase[0]: len(phrase) for phrase in sorted(self.meanings, key=len)}
 
     def match(self, text: Sequence[Atom], start: int) -> tuple[T, int] | None:
         """The meaning and end of the longest phrase at `start`."""
-        words = tuple(atom.text for atom in text[start : start + self._longest])
+        longest = self._longest.get(text[start].text, 0) if start < len(text) else 0
+        words = tuple(atom.text for atom in text[start : start + longest])
         for length in range(len(words), 0, -1):
             if words[:length] in self.meanings:
                 return self.meanings[words[:length]], start + length
@@ -59,13 +68,11 @@ class NumberWords:
             **{word: Fraction(1, n) for word, n in self.denominators.items()},
             **{w: Fraction(*ratio) for name, ratio in language.multiples.items() for w in _words(name)},
         }
+        self.openings = self.cardinals | self.articles | self.portions.keys() | {"."}
 
     def value(self, words: Sequence[str]) -> int | None:
         spelled = " ".join(self._language.respellings.get(word, word) for word in words)
-        try:
-            return int(text2num(spelled, self._language.code))
-        except ValueError:
-            return None
+        return _whole_number(spelled, self._language.code)
 
 
 class Vocabulary:
@@ -79,7 +86,9 @@ class Vocabulary:
         self.homonyms = _words(*(x.homonyms for x in languages))
         self.letter_names = {name: letter for x in languages for name, letter in x.letter_names.items()}
         self.wordlike_letters = _words(*(x.wordlike_letters for x in languages))
-        self._nouns = _words(*(x.nouns for x in languages))
+        self.conjunctions = {x.conjunction for x in languages}
+        self.small_talk = {" ".join(phrase) for x in languages for phrase in _phrases(x.small_talk)}
+        self.nouns = _words(*(x.nouns for x in languages))
         self._plural_endings = tuple(_words(*(x.plural_endings for x in languages)))
         self._denominator_endings = tuple(_words(*(x.denominator_endings for x in languages)))
         self._number_words = {
@@ -87,8 +96,9 @@ class Vocabulary:
             for words in self.numbers
             for word in (*words.cardinals, *words.portions, *words.decimal_words)
         }
-        doubts = {p[0] for p, kind in self.phrases.meanings.items() if kind is Kind.DOUBT and len(p) == 1}
-        self._misspellable = sorted(self._number_words | doubts)
+        hedges = (Kind.DOUBT, Kind.APPROXIMATION)
+        doubts = {p[0] for p, kind in self.phrases.meanings.items() if kind in hedges and len(p) == 1}
+        self._misspellable = {word: set(word) for word in self._number_words | doubts}
 
     def is_number_word(self, word: str) -> bool:
         return word in self._number_words or word.endswith(self._denominator_endings)
@@ -96,11 +106,18 @@ class Vocabulary:
     def counted_noun(self, word: str) -> Unit | None:
         """The unit in "8 mangoes", unless the word could be a misspelt part of the number: "8 milions"."""
         singular = word[:-1] if word.endswith(self._plural_endings) else word
-        if singular in self._nouns:
+        if singular in self.nouns:
             return Unit(singular)
         if singular == word or not 4 <= len(word) <= 20 or self.is_number_word(word):
             return None
-        return None if get_close_matches(word, self._misspellable, 1, 0.8) else Unit(singular)
+        return None if self.is_misspelt(word) else Unit(singular)
+
+    def is_misspelt(self, word: str) -> bool:
+        """Whether the word is close to one that would change the value."""
+        letters = set(word)
+        # difflib is slow, and letters found in only one of the words already rule most out.
+        near = [w for w, own in self._misspellable.items() if 5 * len(letters ^ own) <= len(word) + len(w)]
+        return bool(get_close_matches(word, near, 1, 0.8))
 
 
 @cache
