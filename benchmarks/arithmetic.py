@@ -12,10 +12,10 @@ from statistics import quantiles
 from time import thread_time
 from typing import NamedTuple
 
-from num2words import num2words
-from text_to_num import alpha2digit
+from num2words import num2words  # type: ignore[import-untyped]
+from text_to_num import alpha2digit  # type: ignore[import-untyped]
 
-from voice_tools.arithmetic import check_answer
+from voice_tools.arithmetic import check_answer, check_quiz
 
 PUPIL_ANSWERS = Path(__file__).parents[1] / "tests" / "arithmetic" / "pupil_answers.tsv"
 LANGUAGES = {"fr": ("fr", "en"), "en": ("en", "fr")}
@@ -50,20 +50,19 @@ class Case(NamedTuple):
 def exercise(rng: random.Random) -> tuple[str, Fraction]:
     a, b, c, d = (rng.randint(2, 12) for _ in range(4))
     m, n = rng.randint(10, 5000), rng.randint(10, 999)
-    text, value = rng.choice(
-        [
-            (f"{m} + {n}", m + n),
-            (f"{m} - {n}", m - n),
-            (f"{n} × {a}", n * a),
-            (f"{n * a} ÷ {a}", n),
-            (f"{a} + {b} × {c}", a + b * c),
-            (f"({a} + {b}) × {c}", (a + b) * c),
-            (f"{a}/{b} + {c}/{d}", Fraction(a, b) + Fraction(c, d)),
-            (f"{n / 10} * {a}", Fraction(n * a, 10)),
-            (f"{5 * a} % × {20 * b}", a * b),
-            (f"√{a * a} + {b}²", a + b * b),
-        ]
-    )
+    shapes: list[tuple[str, int | Fraction]] = [
+        (f"{m} + {n}", m + n),
+        (f"{m} - {n}", m - n),
+        (f"{n} × {a}", n * a),
+        (f"{n * a} ÷ {a}", n),
+        (f"{a} + {b} × {c}", a + b * c),
+        (f"({a} + {b}) × {c}", (a + b) * c),
+        (f"{a}/{b} + {c}/{d}", Fraction(a, b) + Fraction(c, d)),
+        (f"{n / 10} * {a}", Fraction(n * a, 10)),
+        (f"{5 * a} % × {20 * b}", a * b),
+        (f"√{a * a} + {b}²", a + b * b),
+    ]
+    text, value = rng.choice(shapes)
     return text, Fraction(value)
 
 
@@ -89,9 +88,15 @@ def check(case: Case) -> str:
     return check_answer(case.answer, case.expression, None, LANGUAGES[case.speaker]).status
 
 
+def quiz(case: Case) -> str:
+    """As many options as are read, each as long as is read."""
+    option = case.answer[:60].rsplit("+", 1)[0]
+    return check_quiz(case.expression, [option] * 8, 0, case.expression, LANGUAGES[case.speaker]).status
+
+
 def peer(case: Case) -> str:
     """text2num alone, which only rewrites number words as digits."""
-    return alpha2digit(case.expression, case.speaker) + alpha2digit(case.answer, case.speaker)
+    return "".join(alpha2digit(text, case.speaker) for text in (case.expression, case.answer))
 
 
 def milliseconds(function: Callable[[Case], str], case: Case) -> float:
@@ -121,8 +126,9 @@ def main() -> None:
     with PUPIL_ANSWERS.open(encoding="utf-8") as file:
         report("Model-labelled pupil answers", [Case(**row) for row in csv.DictReader(file, delimiter="\t")])
     pairs = [pair for text in HOSTILE for pair in ((text, "8"), ("8", text), (text, text))]
-    times = [(milliseconds(check, Case("fr", "unclear", *pair)), pair[0][:30]) for pair in pairs]
-    print("Hostile input: worst {:.1f} ms, for {!r}".format(*max(times)))
+    for function in (check, quiz):
+        times = [(milliseconds(function, Case("fr", "unclear", *pair)), pair[0][:30]) for pair in pairs]
+        print("Hostile {}: worst {:.1f} ms, for {!r}".format(function.__name__, *max(times)))
 
 
 if __name__ == "__main__":
