@@ -1,0 +1,73 @@
+"""The templates, the words and numbers in them, and the static files."""
+
+from datetime import datetime
+from pathlib import Path
+from urllib.parse import urlencode
+
+import jinja2
+
+from app.console import chart
+from config.schema import SEVERITIES
+from config.text import cut, one_line
+from notifications.clock import from_ms, now
+from notifications.keys import DAY, HOUR, digest
+from notifications.listing import stamp
+from notifications.report import STATES
+
+_FOLDER = Path(__file__).parent
+STATIC = _FOLDER / "static"
+
+
+def ago(moment: datetime) -> str:
+    seconds = (now() - moment).total_seconds()
+    for size, unit in ((DAY, "d"), (HOUR, "h"), (60, "min")):
+        if seconds >= size:
+            return f"{seconds // size:.0f} {unit} ago"
+    return "just now"
+
+
+def number(value: float) -> str:
+    """No more digits than a rate from counts deserves."""
+    if value >= 100 or value == int(value):
+        return f"{value:,.0f}"
+    return f"{value:.1f}" if value >= 1 else f"{value:.2g}"
+
+
+def counted(count: int, one: str, many: str = "") -> str:
+    return f"{count:,} {one if count == 1 else many or one + 's'}"
+
+
+def field_time(moment: datetime | None) -> str:
+    """The value of a datetime-local input, in UTC."""
+    return f"{from_ms(int(stamp(moment))):%Y-%m-%dT%H:%M}" if moment else ""
+
+
+def query(given: dict[str, str], **changes: str | None) -> str:
+    """The same filters from their first page, with some changed, or dropped where the change is None."""
+    kept = {name: value for name, value in {**given, "cursor": None, **changes}.items() if value}
+    return f"?{urlencode(kept)}" if kept else ""
+
+
+TEMPLATES = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(_FOLDER / "templates"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+TEMPLATES.filters |= {
+    "ago": ago,
+    "number": number,
+    "counted": counted,
+    "field_time": field_time,
+    "query": query,
+    "labelled": lambda words: {word: word.capitalize() for word in words},
+    "brief": lambda text: cut(one_line(text), 160),
+}
+TEMPLATES.globals |= {
+    "SEVERITIES": SEVERITIES,
+    "STATES": STATES,
+    "chart": chart,
+    "style_version": digest((STATIC / "console.css").read_text("utf-8")),
+}
