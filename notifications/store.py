@@ -8,13 +8,14 @@ from typing import Any
 
 from redis.asyncio import RedisCluster
 from redis.exceptions import ConnectionError as Disconnected
-from redis.exceptions import NoScriptError, RedisClusterException, RedisError
+from redis.exceptions import NoScriptError, ReadOnlyError, RedisError
+from redis.exceptions import TimeoutError as Silent
 
 from config.settings import Storage
-from notifications.connection import connect
+from notifications.connection import REDIS_FAULTS as REDIS_FAULTS
+from notifications.connection import close, connect, drop_idle
 from notifications.keys import Key, Keys
 
-REDIS_FAULTS = (RedisError, RedisClusterException, OSError)
 _BATCH = 256
 _REPLICA_WAIT_MS = 500
 
@@ -23,6 +24,10 @@ Command = Sequence[str | int | bytes]
 
 class StoreError(Exception):
     """Redis is unreachable, too slow or full. The command may or may not have run."""
+
+
+class NotReplicated(RedisError):
+    """The master took a write, but too few replicas confirmed it in time."""
 
 
 class Script:
@@ -36,8 +41,17 @@ class Script:
 @dataclass(slots=True)
 class _Waiting:
     command: Command
-    replicated: bool
     answer: asyncio.Future[Any]
+
+    def settle(self, result: object) -> None:
+        if self.answer.done():
+            return
+        if isinstance(result, Exception):
+            error = StoreError(f"{type(result).__name__}: {str(result)[:200]}")
+            error.__cause__ = result
+            self.answer.set_exception(error)
+        else:
+            self.answer.set_result(result)
 
 
 class Store:
@@ -45,16 +59,19 @@ class Store:
         self.storage = storage
         self.keys = Keys(storage)
         self.redis = connect(storage)
-        self._waiting: list[_Waiting] = []
-        self._sender: asyncio.Task[None] | None = None
+        # Apart, so that a missing replica or a cluster's lost node holds up only the commands that need it.
+        self._core = _Batcher(self)
+        self._spread = _Batcher(self) if isinstance(self.redis, RedisCluster) else self._core
+        replicas = storage.redis_wait_replicas
+        self._replicated = _Batcher(self, replicas) if replicas else self._core
 
     def call(self, *command: str | int | bytes, replicated: bool = False) -> asyncio.Future[Any]:
-        """Queue a command. With `replicated`, its answer waits for the configured number of replicas."""
-        answer = asyncio.get_running_loop().create_future()
-        self._waiting.append(_Waiting(command, replicated, answer))
-        if self._sender is None or self._sender.done():
-            self._sender = asyncio.create_task(self._send_all())
-        return answer
+        """Queue a command. With `replicated`, its answer waits for replicas, and its keys must be core."""
+        if replicated:
+            return self._replicated.add(command)
+        if self._spread is self._core or any("{core}" in str(part) for part in command[1:4]):
+            return self._core.add(command)
+        return self._spread.add(command)
 
     async def run(
         self, script: Script, keys: Sequence[Key], *args: str | int | bytes, replicated: bool = False
@@ -72,58 +89,77 @@ class Store:
         return fields
 
     async def aclose(self) -> None:
+        for batcher in {self._core, self._spread, self._replicated}:
+            await batcher.aclose()
+        await close(self.redis)
+
+
+class _Batcher:
+    """Keeps one pipeline in flight. What is added meanwhile goes in the next."""
+
+    def __init__(self, store: Store, replicas: int = 0) -> None:
+        self._redis = store.redis
+        self._core_key = store.keys.outbox.name
+        self._replicas = replicas
+        self._waiting: list[_Waiting] = []
+        self._sender: asyncio.Task[None] | None = None
+
+    def add(self, command: Command) -> asyncio.Future[Any]:
+        answer = asyncio.get_running_loop().create_future()
+        self._waiting.append(_Waiting(command, answer))
+        if self._sender is None or self._sender.done():
+            self._sender = asyncio.create_task(self._send_all())
+        return answer
+
+    async def aclose(self) -> None:
+        for waiting in self._waiting:
+            waiting.settle(RedisError("the store was closed"))
         if self._sender:
             self._sender.cancel()
             await asyncio.wait([self._sender])
-        await self.redis.aclose()
 
     async def _send_all(self) -> None:
-        while self._waiting:
-            # A caller that gave up has told its user so; its command must not run late.
-            batch = [waiting for waiting in self._waiting[:_BATCH] if not waiting.answer.done()]
-            del self._waiting[:_BATCH]
-            results = await self._attempt(batch)
-            if again := [i for i, result in enumerate(results) if isinstance(result, Disconnected)]:
-                for i, result in zip(again, await self._attempt([batch[i] for i in again]), strict=True):
-                    results[i] = result
-            for waiting, result in zip(batch, results, strict=True):
-                if waiting.answer.done():
-                    continue
-                if isinstance(result, Exception):
-                    error = StoreError(f"{type(result).__name__}: {str(result)[:200]}")
-                    error.__cause__ = result
-                    waiting.answer.set_exception(error)
-                else:
-                    waiting.answer.set_result(result)
+        while batch := self._waiting[:_BATCH]:
+            if not await self._attempt(batch, retry_on=(Disconnected, ReadOnlyError)):
+                await drop_idle(self._redis)
+                await self._attempt(batch)
+            del self._waiting[: len(batch)]
 
-    async def _attempt(self, batch: list[_Waiting]) -> list[Any]:
-        """Each command's result or exception."""
-        commands = [waiting.command for waiting in batch]
-        replicas = self.storage.redis_wait_replicas
+    async def _attempt(self, batch: list[_Waiting], retry_on: tuple[type[Exception], ...] = ()) -> bool:
+        """Answer the commands, except those that fail with `retry_on`. False if the connection is suspect."""
+        # A caller that gave up has told its user so; its command must not run late.
+        if not (batch := [waiting for waiting in batch if not waiting.answer.done()]):
+            return True
         try:
-            if not (replicas and any(waiting.replicated for waiting in batch)):
-                return await self._pipeline(commands)
-            *results, copies = await self._pipeline([*commands, ("WAIT", replicas, _REPLICA_WAIT_MS)])
+            results = await self._execute([waiting.command for waiting in batch])
         except Exception as error:
-            return [error] * len(batch)
-        if isinstance(copies, int) and copies >= replicas:
-            return results
-        short = RedisError(f"fewer than {replicas} replicas confirmed the write")
-        return [
-            short if waiting.replicated and not isinstance(result, Exception) else result
-            for waiting, result in zip(batch, results, strict=True)
-        ]
+            results = [error] * len(batch)
+        sound = True
+        for waiting, result in zip(batch, results, strict=True):
+            if isinstance(result, (Disconnected, ReadOnlyError, Silent)):
+                sound = False
+            if not isinstance(result, retry_on):
+                waiting.settle(result)
+        return sound
 
-    async def _pipeline(self, commands: list[Command]) -> list[Any]:
-        pipeline: Any = self.redis.pipeline(transaction=False)
+    async def _execute(self, commands: list[Command]) -> list[Any]:
+        """Each command's result or exception."""
+        pipeline: Any = self._redis.pipeline(transaction=False)
         for command in commands:
-            if isinstance(self.redis, RedisCluster) and command[0] == "WAIT":
-                # WAIT speaks for its own connection, so it must follow the writes to the core keys' node.
-                await self.redis.initialize()
-                pipeline.execute_command(
-                    *command, target_nodes=self.redis.get_node_from_key(self.keys.outbox.name)
-                )
-            else:
-                pipeline.execute_command(*command)
-        results: list[Any] = await pipeline.execute(raise_on_error=False)
-        return results
+            pipeline.execute_command(*command)
+        if not self._replicas:
+            return list(await pipeline.execute(raise_on_error=False))
+
+        results: list[Any]
+        wait = ("WAIT", self._replicas, _REPLICA_WAIT_MS)
+        if isinstance(self._redis, RedisCluster):
+            # WAIT speaks only for its own connection: it follows the writes, and they may not be redirected.
+            await self._redis.initialize()
+            pipeline.execute_command(*wait, target_nodes=self._redis.get_node_from_key(self._core_key))
+            *results, copies = await pipeline.execute(raise_on_error=False, allow_redirections=False)
+        else:
+            *results, copies = await pipeline.execute_command(*wait).execute(raise_on_error=False)
+        if isinstance(copies, int) and copies >= self._replicas:
+            return results
+        short = NotReplicated(f"fewer than {self._replicas} replicas confirmed the write")
+        return [result if isinstance(result, Exception) else short for result in results]
