@@ -2,10 +2,11 @@
 
 import asyncio
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from notifications.change import Change
+from notifications.clock import later, ms
 from notifications.courier import send
 from notifications.desk import Desk
 from notifications.destination import Destination
@@ -20,7 +21,7 @@ from notifications.store import StoreError
 log = logging.getLogger("griot")
 
 CAP_SECONDS = 600
-_STORE_FOR_SECONDS = 3600
+_CLOSE_SECONDS = 2
 
 
 class Direct:
@@ -41,7 +42,7 @@ class Direct:
             return None if filed.full == cap else filed
         if outcome:
             self._accepted[report.id] = asyncio.get_running_loop().create_future()
-            task = asyncio.create_task(self._send_then_store(report, quotas))
+            task = asyncio.create_task(self._send_then_store(report, quotas, cap))
             self._tasks.add(task)
             task.add_done_callback(self._tasks.discard)
         if (accepted := self._accepted.get(filed.id)) is None:
@@ -50,41 +51,82 @@ class Direct:
         return filed if accepted.done() and accepted.result() else None
 
     async def aclose(self) -> None:
+        """What was sent but not yet stored lives only here, so it gets a last chance."""
+        if self._tasks:
+            await asyncio.wait(self._tasks, timeout=_CLOSE_SECONDS)
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
-    async def _send_then_store(self, report: Report, quotas: Sequence[Quota]) -> None:
+    async def _send_then_store(self, report: Report, quotas: Sequence[Quota], cap: Quota) -> None:
+        try:
+            results = await self._send(report)
+            sent = {id: result for id, result in results.items() if not isinstance(result, SendError)}
+            log.warning("report.sent_directly", extra={"report": report.id, "accepted": len(sent)})
+            if not sent:
+                # A send that timed out may have paged someone, so it still counts against the cap.
+                unsure = any(
+                    isinstance(each, SendError) and each.reason == "timeout" for each in results.values()
+                )
+                for quota in quotas if unsure else (*quotas, cap):
+                    self._quotas.refund(quota)
+                return
+            while True:
+                with suppress(StoreError):
+                    if await _store(self._desk, report, quotas, sent):
+                        return
+                await asyncio.sleep(0.5)
+        except asyncio.CancelledError:
+            log.error("report.never_stored", extra={"report": report.id})
+            raise
+
+    async def _send(self, report: Report) -> dict[str, str | SendError | None]:
+        """Each destination's result. Callers hear as soon as one accepts, or all have failed."""
         desk, accepted = self._desk, self._accepted[report.id]
         record = Record.create(
             Change(desk.store), report.id, report.kind, report.model_dump_json(), report.created_at
         )
-        sent: dict[str, str | None] = {}
 
-        async def send_to(destination: Destination) -> None:
+        async def send_to(destination: Destination) -> tuple[str, str | SendError | None]:
             delivery = destination.delivery("alert", report.created_at)
             delivery.attempts = [Attempt(at=report.created_at)]
             result = await send(destination, Message(desk.profile, desk.links, record, delivery))
-            if not isinstance(result, SendError):
-                sent[destination.id] = result
-                if not accepted.done():
-                    accepted.set_result(True)
+            if not (isinstance(result, SendError) or accepted.done()):
+                accepted.set_result(True)
+            return destination.id, result
 
-        await asyncio.gather(*map(send_to, desk.audience(report)))
-        del self._accepted[report.id]
-        log.warning("report.sent_directly", extra={"report": report.id, "accepted": len(sent)})
-        if not sent:
-            accepted.set_result(False)
-            for quota in quotas:
-                self._quotas.refund(quota)
-            return
-        # Once Redis is back, the report gets its history, its escalation and the deliveries it missed.
-        once = Quota(desk.keys.quota("direct", report.id), "", 1, _STORE_FOR_SECONDS)
-        for _ in range(_STORE_FOR_SECONDS):
-            with suppress(StoreError):
-                if not await desk.open(report.id):
-                    stored = await file(desk, report, quotas, already_sent=sent)
-                    if stored.status == "limited":  # It was confirmed, so it is kept all the same.
-                        await file(desk, report, [once], already_sent=sent)
-                return
-            await asyncio.sleep(1)
+        try:
+            return dict(await asyncio.gather(*map(send_to, desk.audience(report))))
+        finally:
+            del self._accepted[report.id]
+            if not accepted.done():
+                accepted.set_result(False)
+
+
+async def _store(desk: Desk, report: Report, quotas: Sequence[Quota], sent: Mapping[str, str | None]) -> bool:
+    """Give a report its history, its escalation and the deliveries it missed. False means try again."""
+    record = await desk.open(report.id)
+    if not (record and ms(record.created) == ms(report.created_at)):
+        filed = await file(desk, report, quotas, already_sent=sent)
+        if filed.status != "reported":  # People hold its reference, so it is kept all the same.
+            once = Quota(desk.keys.quota("direct", report.id), "", 1, desk.keys.retention)
+            filed = await file(desk, report, [once], already_sent=sent)
+        if not (record := await desk.open(filed.id or report.id)):
+            return True  # Erased already.
+
+    if not any(entry.event == "sent_directly" for entry in record.timeline):  # The write we gave up on ran.
+        record.note("sent_directly", "Redis did not confirm in time")
+    for delivery in record.deliveries:
+        if delivery.cause != "alert" or delivery.destination not in sent:
+            continue
+        provider_id = sent[delivery.destination]
+        if delivery.state == "pending":
+            delivery.state, delivery.provider_id = "sent", provider_id
+            delivery.attempts.append(Attempt(at=report.created_at, outcome="accepted"))
+            record.put(delivery)
+        if provider_id:  # So that a reply which quotes the message finds the report.
+            record.change.write("SET", desk.keys.message(provider_id), record.id)
+        if desk.destinations[delivery.destination].rings:  # Its receipt may have come during the outage.
+            due = later(desk.profile.oncall.receipt_timeout, report.created_at)
+            record.change.enqueue("check_receipt", record.ref(delivery), due, delivery.lane)
+    return await record.save()
