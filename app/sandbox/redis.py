@@ -1,6 +1,7 @@
 """A local Redis for `griot dev`, the tests and the benchmarks."""
 
 import shutil
+import signal
 import socket
 import subprocess
 import threading
@@ -24,13 +25,15 @@ def free_port() -> int:
 class RedisProcess:
     """A server on loopback that syncs every write to an append-only file in `folder`."""
 
-    def __init__(self, folder: Path, *options: str) -> None:
+    def __init__(self, folder: Path, *options: str, config: str = "") -> None:
+        """`config` is the text of a configuration file, which a sentinel must have."""
         self.port = free_port()
         self.url = f"redis://127.0.0.1:{self.port}/0"
         folder.mkdir(parents=True, exist_ok=True)
+        (file := folder / "redis.conf").write_text(config)
         self._command = [
-            *(str(find_redis()), "--bind", "127.0.0.1", "--port", str(self.port), "--dir", str(folder)),
-            *("--appendonly", "yes", "--appendfsync", "always", "--save", "", *options),
+            *(str(find_redis()), str(file), "--bind", "127.0.0.1", "--port", str(self.port)),
+            *("--dir", str(folder), "--appendonly", "yes", "--appendfsync", "always", "--save", "", *options),
         ]
         self.start()
 
@@ -47,6 +50,13 @@ class RedisProcess:
             time.sleep(0.01)
         self.kill()
         raise RuntimeError(f"Redis did not start: {' '.join(self._command)}")
+
+    def freeze(self) -> None:
+        """Its connections stay open and silent, as when a host stalls."""
+        self.process.send_signal(signal.SIGSTOP)
+
+    def thaw(self) -> None:
+        self.process.send_signal(signal.SIGCONT)
 
     def kill(self) -> None:
         self.process.kill()

@@ -1,0 +1,244 @@
+"""Kill everything at random under load, then check that no confirmed report is missing.
+
+    python -m benchmarks.chaos [--reports 5000] [--seed 1] [--direct]
+
+Two web processes, two workers and Redis run on loopback, with providers that hang, refuse and rate-limit.
+The seed fixes the calls, the order of the kills and the providers' faults; timing still varies.
+"""
+
+# mypy: allow-untyped-calls
+import argparse
+import asyncio
+import random
+import re
+import sys
+import tempfile
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from contextlib import AsyncExitStack, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import httpx
+import uvloop
+
+from app.sandbox import Sandbox, open_sandbox
+from app.sandbox.redis import RedisProcess
+from app.sandbox.twilio import error
+from tests.harness import Client, Process, edited_profile
+
+QUOTA = 3
+PROFILE = {"oncall.flood.pings": 0, "tools.report_bug.limit": QUOTA}
+CALLS_AT_ONCE = 16
+TRIES = 120
+DELAYS = (0.02, 2, 30)  # A provider's seconds: usual, slow, and hanging past every timeout.
+DRAIN_SECONDS = 300
+_ID = re.compile(r"(?:^\[|delivery=)([0-9A-Z]+)")
+_CALL = re.compile(r"call-\d+")
+
+Copies = list[tuple[str, str]]
+"""A report's id and its call, once for each copy seen."""
+
+
+@dataclass
+class Findings:
+    confirmed: Mapping[str, str]
+    """The call of each report that a caller heard confirmed."""
+    stored: Copies
+    email: Copies
+    whatsapp: Copies
+
+    def missing_from(self, copies: Copies) -> set[str]:
+        return self.confirmed.keys() - dict(copies).keys()
+
+    def over_quota(self) -> set[str]:
+        ids = defaultdict(set)
+        for id, call in (*self.confirmed.items(), *self.stored, *self.email, *self.whatsapp):
+            ids[call].add(id)
+        return {call for call, reports in ids.items() if len(reports) > QUOTA}
+
+    def holds(self, direct: bool) -> bool:
+        """The direct path promises less: that a confirmed report reached someone."""
+        if direct:
+            return bool(self.confirmed) and not self.missing_from(self.email + self.whatsapp)
+        missing = any(map(self.missing_from, (self.stored, self.email, self.whatsapp)))
+        return bool(self.confirmed) and not missing and not self.over_quota()
+
+    def __str__(self) -> str:
+        lines = [f"{'confirmed':10}{len(self.confirmed)} reports"]
+        for name, copies in (("store", self.stored), ("email", self.email), ("whatsapp", self.whatsapp)):
+            distinct, missing = len(set(copies)), sorted(self.missing_from(copies))
+            extra = len(copies) - distinct
+            lines.append(
+                f"{name:10}{distinct} reports, {len(missing)} missing, "
+                f"{extra} duplicates ({extra / max(distinct, 1):.2%}) {' '.join(missing[:10])}".rstrip()
+            )
+        return "\n".join([*lines, f"{'quota':10}{len(self.over_quota())} calls over"])
+
+
+def plan_calls(reports: int, dice: random.Random) -> dict[str, list[str]]:
+    """What is said on each call: up to five reports, and about one in five a second time."""
+    calls: dict[str, list[str]] = {}
+    while reports:
+        call, count = f"call-{len(calls)}", min(dice.choice((1, 2, 2, 3, 3, 4, 5)), reports)
+        texts = [f"{call} panne {n}" for n in range(count)]
+        calls[call] = texts + [text.replace("panne", "PANNE ") for text in texts if dice.random() < 0.2]
+        reports -= count
+    return calls
+
+
+def upset_providers(sandbox: Sandbox, seed: int) -> None:
+    mail, twilio = random.Random(f"{seed} mail"), random.Random(f"{seed} twilio")
+    odds = (97.8, 2, 0.2)
+    sandbox.mail.faults.delay = lambda: mail.choices(DELAYS, odds)[0]
+    sandbox.twilio.faults.delay = lambda: twilio.choices(DELAYS, odds)[0]
+    refusals = (None, "451 Try again later", "421 Too many messages")
+    sandbox.mail.faults.always = lambda: mail.choices(refusals, (92, 5, 3))[0]
+    errors = (None, error(503, 20503), error(429, 20429, Retry_After="2"))
+    sandbox.twilio.faults.always = lambda: twilio.choices(errors, (92, 5, 3))[0]
+
+
+class Load:
+    def __init__(self, clients: list[Client], dice: random.Random) -> None:
+        self.confirmed: dict[str, str] = {}
+        self.replies: Counter[str] = Counter()
+        self._clients, self._dice = clients, dice
+
+    async def run(self, calls: Mapping[str, list[str]], seconds: float) -> None:
+        """Spread the calls over `seconds`, or longer if the service falls behind."""
+        room = asyncio.Semaphore(CALLS_AT_ONCE)
+        async with asyncio.TaskGroup() as group:
+            for call, texts in calls.items():
+                await room.acquire()
+                group.create_task(self._call(call, texts)).add_done_callback(lambda _: room.release())
+                await asyncio.sleep(seconds / len(calls))
+
+    async def _call(self, call: str, texts: Iterable[str]) -> None:
+        await asyncio.gather(*(self._say(call, text) for text in texts))
+
+    async def _say(self, call: str, text: str) -> None:
+        """Insist until there is an answer, so that a write whose reply was lost is repeated."""
+        for _ in range(TRIES):
+            try:
+                reply = await self._dice.choice(self._clients).voice("report-bug", call, description=text)
+                status = reply.raise_for_status().json()["status"]
+            except httpx.TransportError:
+                status = "no answer"
+            self.replies[status] += 1
+            if status in ("reported", "duplicate"):
+                self.confirmed[reply.headers["x-report-id"]] = call
+            if status not in ("unavailable", "no answer"):
+                return
+            await asyncio.sleep(0.5)
+        raise RuntimeError(f"the service gave no answer in {TRIES} tries")
+
+
+async def kill_at_random(
+    victims: Mapping[str, Process | RedisProcess], load: asyncio.Task[None], every: float, dice: random.Random
+) -> Counter[str]:
+    """In shuffled rounds, so that each is killed at least once."""
+    kills: Counter[str] = Counter()
+    while not (kills and load.done()):
+        for name in dice.sample(sorted(victims), len(victims)):
+            await asyncio.sleep(dice.uniform(0, 2 * every))
+            victim = victims[name]
+            if victim.process.poll() is not None:
+                raise RuntimeError(f"{name} exited by itself")
+            victim.kill()
+            kills[name] += 1
+            await asyncio.sleep(dice.uniform(0, every / 2))
+            await asyncio.to_thread(victim.start)
+    return kills
+
+
+async def drained(client: Client) -> bool:
+    end = time.monotonic() + DRAIN_SECONDS
+    while time.monotonic() < end:
+        with suppress(httpx.TransportError):
+            if "\ngriot_pending_deliveries 0.0" in (await client.operator("GET", "/metrics")).text:
+                return True
+        await asyncio.sleep(0.5)
+    return False
+
+
+async def observe(client: Client, sandbox: Sandbox, confirmed: Mapping[str, str]) -> Findings:
+    stored: Copies = []
+    query: dict[str, object] = {"limit": 200}
+    while query.get("cursor", True):
+        page = (await client.operator("GET", "/api/reports", **query)).raise_for_status().json()
+        stored += [(report["id"], report["call_id"]) for report in page["items"]]
+        query["cursor"] = page["next"]
+    subjects = [str(mail.message["Subject"]) for mail in sandbox.mail.mails]
+    pings = [f"{each.form['StatusCallback']} {each.text}" for each in sandbox.twilio.sent]
+    email, whatsapp = (
+        [(_ID.findall(text)[0], _CALL.findall(text)[0]) for text in texts] for texts in (subjects, pings)
+    )
+    return Findings(confirmed, stored, email, whatsapp)
+
+
+async def run(options: argparse.Namespace, folder: Path) -> bool:
+    async with AsyncExitStack() as stack:
+        sandbox = await stack.enter_async_context(open_sandbox())
+        upset_providers(sandbox, options.seed)
+        redis = RedisProcess(folder / "redis")
+        stack.callback(redis.kill)
+        settings = sandbox.settings() | {
+            "REDIS_URL": redis.url,
+            "GRIOT_PROFILE": str(edited_profile(folder / "profile", PROFILE)),
+            "GRIOT_DIRECT_CAP": "3" if options.direct else "0",
+        }
+        processes: dict[str, Process] = {}
+        for name in ("web-1", "web-2", "worker-1", "worker-2"):
+            command = ("serve", "--no-worker") if name.startswith("web") else ("worker",)
+            processes[name] = process = Process(settings, folder / f"{name}.log", *command)
+            stack.callback(process.kill)
+            settings.setdefault("GRIOT_PUBLIC_URL", process.url)
+        webs = [processes["web-1"], processes["web-2"]]
+        http = await stack.enter_async_context(httpx.AsyncClient(timeout=30, trust_env=False))
+        await asyncio.gather(*(web.ready(http) for web in webs))
+        clients = [Client(web.url, settings, http) for web in webs]
+
+        started, dice = time.monotonic(), random.Random(options.seed)
+        calls, load = plan_calls(options.reports, dice), Load(clients, dice)
+        async with asyncio.TaskGroup() as group:
+            loading = group.create_task(load.run(calls, options.reports / options.rate))
+            victims: dict[str, Process | RedisProcess] = {**processes, "redis": redis}
+            kills = await kill_at_random(victims, loading, options.every, random.Random(options.seed))
+        await asyncio.gather(*(web.ready(http) for web in webs))
+        if options.direct:  # What was sent directly is stored once its slowest channel has answered.
+            await asyncio.sleep(25)
+        finished = await drained(clients[0])
+        findings = await observe(clients[0], sandbox, load.confirmed)
+
+    print(f"seed {options.seed}: {options.reports} reports on {len(calls)} calls", end=", ")
+    print(f"{time.monotonic() - started:.0f} s")
+    for title, counts in (("kills", kills), ("replies", load.replies)):
+        print(f"{title:10}{', '.join(f'{name} {count}' for name, count in sorted(counts.items()))}")
+    print(findings)
+    if not finished:
+        print(f"deliveries were still pending after {DRAIN_SECONDS} s")
+    return finished and findings.holds(options.direct)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--reports", type=int, default=5000, help="distinct reports, before repeats")
+    parser.add_argument("--rate", type=float, default=50, help="reports a second, at most")
+    parser.add_argument("--every", type=float, default=3, help="mean seconds from a restart to the next kill")
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--direct", action="store_true", help="send directly without Redis; show the cost")
+    parser.add_argument("--keep", type=Path, help="a new folder in which to leave the logs and Redis's data")
+    options = parser.parse_args()
+    if min(options.reports, options.rate, options.every) <= 0:
+        parser.error("--reports, --rate and --every must be above 0")
+    if options.keep and options.keep.exists():
+        parser.error("--keep: this folder already exists")
+    with tempfile.TemporaryDirectory(prefix="griot-chaos-") as folder:
+        passed = uvloop.run(run(options, (options.keep or Path(folder)).resolve()))
+    print("PASS" if passed else "FAIL")
+    return 0 if passed else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,25 @@
+from argparse import Namespace
+from dataclasses import replace
+
+import pytest
+
+from benchmarks import chaos
+
+
+@pytest.mark.timeout(600)
+@pytest.mark.usefixtures("redis")  # For its check that a Redis is installed.
+async def test_a_short_chaos_run_loses_no_confirmed_report_and_exceeds_no_quota(tmp_path, monkeypatch):
+    monkeypatch.setattr(chaos, "DELAYS", (0.02, 1, 3))
+    assert await chaos.run(Namespace(reports=200, rate=30, every=1, seed=1, direct=False), tmp_path)
+
+
+def test_the_chaos_run_fails_on_a_missing_report_or_an_exceeded_quota():
+    three = [(id, "call-1") for id in "ABC"]
+    sound = chaos.Findings(dict(three), three, three * 2, three)
+    assert sound.holds(direct=False)
+    for place in ("stored", "email", "whatsapp"):
+        for copies in (three[:2], [*three, ("D", "call-1")]):
+            assert not replace(sound, **{place: copies}).holds(direct=False)
+            assert replace(sound, **{place: copies}).holds(direct=True)
+    assert not replace(sound, email=[], whatsapp=[]).holds(direct=True)
+    assert not replace(sound, confirmed={}).holds(direct=False)
