@@ -1,0 +1,45 @@
+import re
+from contextlib import AsyncExitStack
+
+import httpx
+import pytest
+
+
+class Visitor(httpx.AsyncClient):
+    """Keeps cookies, as a browser does, and signs its forms once it has signed in."""
+
+    def __init__(self, griot):
+        super().__init__(base_url=griot.url, trust_env=False)
+        self.key = griot.settings["GRIOT_ADMIN_KEY"].split(",")[0]
+        self.csrf = ""
+
+    async def try_key(self, key, **fields):
+        return await self.post("/console/sign-in", data={"key": key} | fields)
+
+    async def sign_in(self, key=None):
+        assert (await self.try_key(key or self.key)).status_code == 303
+        self.csrf = re.search(r'name="csrf" value="(.+?)"', await self.read("/console"))[1]
+        return self
+
+    async def read(self, path, **params):
+        return (await self.get(path, params=params or None)).raise_for_status().text
+
+    async def press(self, path):
+        return await self.post(path, data={"csrf": self.csrf})
+
+
+@pytest.fixture
+async def visit():
+    """`visit(griot)` is a new visitor, with no cookie."""
+    async with AsyncExitStack() as stack:
+
+        def visit(griot):
+            stack.push_async_callback((visitor := Visitor(griot)).aclose)
+            return visitor
+
+        yield visit
+
+
+@pytest.fixture
+async def operator(griot, visit):
+    return await visit(griot).sign_in()
