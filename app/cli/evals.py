@@ -1,0 +1,214 @@
+"""`griot eval`: test a prompt and a model against the profile's suite.
+
+`evals` is imported inside the commands, so that `griot serve` does not pay for it.
+"""
+
+import asyncio
+import signal
+from collections import Counter
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from app.cli.common import fail, with_service
+from app.service import Service, offline_agents
+from config.env import Env
+from config.pool import model_name
+from config.profile import load_profile
+from notifications import actions
+from notifications.http import new_client
+from notifications.report import reference
+from notifications.views import ReportView
+
+if TYPE_CHECKING:
+    from evals.results import Results
+    from evals.suite import Suite
+    from evals.transcript import Run
+
+app = typer.Typer(help="Test a prompt and a model against the profile's suite.", no_args_is_help=True)
+
+Baseline = Annotated[Path | None, typer.Option(help="An earlier run's folder, or its results.json.")]
+Tolerance = Annotated[float, typer.Option(min=0, help="Points that a score may lose against the baseline.")]
+
+
+@app.command("run")
+def run_suite(
+    out: Annotated[Path, typer.Option(help="A folder that holds no run yet.")],
+    model: Annotated[
+        list[str] | None,
+        typer.Option(parser=model_name, metavar="NAME", help="Repeatable. Default: the agent's pool."),
+    ] = None,
+    repeat: Annotated[int, typer.Option(min=1, max=100, help="Times to play each case.")] = 1,
+    agent: Annotated[str | None, typer.Option(help="Default: the profile's default agent.")] = None,
+    case: Annotated[list[str] | None, typer.Option(help="Repeatable. Default: all of the agent's.")] = None,
+    judge: Annotated[
+        str | None, typer.Option(parser=model_name, metavar="NAME", help="The model that judges tone.")
+    ] = None,
+    baseline: Baseline = None,
+    tolerance: Tolerance = 2,
+    max_cost: Annotated[float, typer.Option(min=0, help="Dollars after which no request starts.")] = 5,
+    deadline: Annotated[float, typer.Option(min=0, help="Seconds for the whole run.")] = 1800,
+    timeout: Annotated[float, typer.Option(min=0, help="Seconds for one request.")] = 120,
+    retries: Annotated[int, typer.Option(min=0, help="For each request.")] = 3,
+    concurrency: Annotated[int, typer.Option(min=1, help="Conversations at a time for each model.")] = 2,
+    max_tokens: Annotated[
+        int | None, typer.Option(min=1, help="In place of the value that is served.")
+    ] = None,
+) -> None:
+    """Play the suite to each model, and write the transcripts, a summary, JSON and JUnit."""
+    from evals.endpoint import Endpoint, EndpointSettings, Limits
+    from evals.output import TRANSCRIPTS
+    from evals.runner import plan, play
+    from evals.suite import load_suite
+    from evals.transcript import save
+
+    env = Env.load()
+    settings = env.read(EndpointSettings)
+    agents = offline_agents(env)
+    assert settings
+    suite = load_suite(agents.profile)
+    try:
+        agent = agents.profile.agent_name(agent)
+    except LookupError as error:
+        fail(f"--agent: {error}")
+    if not (known := suite.of_agent(agent)):
+        fail(f"The suite has no case for the agent {agent}.")
+    if not set(case or ()) <= set(known):
+        fail(f"--case: should be one of {', '.join(known)}")
+    if (out / TRANSCRIPTS).exists():
+        fail(f"--out: {out} holds a run already. Choose another folder, or use griot eval rescore.")
+    earlier = _baseline(baseline)
+    models = model or agents.profile.agents[agent].pools["chat"].models
+    run = plan(agents, agent, models, case or known, repeat, judge, max_tokens)
+    limits = Limits(max_cost, deadline, timeout, retries, concurrency)
+
+    async def work() -> None:
+        async with new_client() as http:
+            with _progress(run, suite) as show:
+
+                def on_turn() -> None:
+                    save(run, out / TRANSCRIPTS)
+                    show()
+
+                await play(run, agents, suite, Endpoint(settings, limits, http), on_turn)
+
+    with _writing(out):
+        asyncio.run(_until_signal(work()))
+        if any(each.exchanges for each in run.conversations):
+            save(run, out / TRANSCRIPTS)
+        _conclude(out, run, suite, earlier, tolerance)
+
+
+@app.command()
+def rescore(folder: Path, baseline: Baseline = None, tolerance: Tolerance = 2) -> None:
+    """Score a run's saved transcripts with today's checks, and rewrite its results. Calls no model."""
+    from evals.output import TRANSCRIPTS
+    from evals.suite import load_suite
+    from evals.transcript import Run, load
+
+    run, suite = load(Run, folder / TRANSCRIPTS), load_suite(load_profile(Env.load()))
+    with _writing(folder):
+        _conclude(folder, run, suite, _baseline(baseline), tolerance)
+
+
+@app.command()
+def check() -> None:
+    """Check the suite's files, and list its cases. Calls no model."""
+    from evals.suite import load_suite
+
+    for name, case in load_suite(load_profile(Env.load())).cases.items():
+        checks = sum(len(turn.checks) for turn in case.turns)
+        typer.echo(f"{name}: {case.title} ({case.channel}; turns: {len(case.turns)}; checks: {checks})")
+
+
+@app.command()
+def add(from_report: Annotated[str, typer.Option(parser=reference, metavar="REF")]) -> None:
+    """Draft a case from a report's turns, without the user's identifiers, for a person to complete."""
+    from evals.drafts import draft_case
+    from evals.suite import suite_folder
+
+    async def read(service: Service) -> tuple[object, Path]:
+        return await actions.show(service.desk, from_report), suite_folder(service.profile) / "drafts"
+
+    report, folder = with_service(read)
+    if not isinstance(report, ReportView):
+        fail(f"No report {from_report}.")
+    if report.kind == "distress":
+        fail(f"{report.id} is a distress report, whose words are not copied into files. Write the case anew.")
+    if (path := folder / f"report-{report.id.lower()}.toml").exists():
+        fail(f"{path} exists already.")
+    with _writing(folder):
+        path.write_text(draft_case(report), "utf-8")
+    typer.echo(f"Drafted {path}. Read it for personal details, then complete it as its first lines say.")
+
+
+def _baseline(path: Path | None) -> "Results | None":
+    from evals.output import RESULTS
+    from evals.results import Results
+    from evals.transcript import load
+
+    return load(Results, path / RESULTS if path.is_dir() else path) if path else None
+
+
+def _conclude(folder: Path, run: "Run", suite: "Suite", baseline: "Results | None", tolerance: float) -> None:
+    from evals.output import SUMMARY, write
+    from evals.results import assess
+
+    results = assess(run, suite, baseline, tolerance)
+    write(folder, run, suite, results)
+    for standing in results.standings:
+        score = "no score" if standing.score is None else f"{standing.score:.1f}"
+        typer.echo(f"{standing.model}: {standing.status}, {score}")
+        for line in standing.objections:
+            typer.echo(f"  {line}")
+    typer.echo(f"Summary: {folder / SUMMARY}")
+    if not results.passed:
+        fail(run.stopped or "The run failed.")
+
+
+async def _until_signal(work: Coroutine[None, None, None]) -> None:
+    task = asyncio.create_task(work)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, task.cancel)
+    with suppress(asyncio.CancelledError):
+        await task
+
+
+@contextmanager
+def _writing(folder: Path) -> Iterator[None]:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        yield
+    except OSError as error:
+        fail(f"Cannot write in {folder}: {error.strerror}")
+
+
+@contextmanager
+def _progress(run: "Run", suite: "Suite") -> Iterator[Callable[[], None]]:
+    """A bar of turns for each model, on standard error."""
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+    totals: Counter[str] = Counter()
+    for each in run.conversations:
+        totals[each.model] += len(suite.cases[each.case].turns)
+    columns = (
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        MofNCompleteColumn(),
+        TimeElapsedColumn(),
+    )
+    with Progress(*columns, console=Console(stderr=True)) as progress:
+        bars = {model: progress.add_task(model, total=total) for model, total in totals.items()}
+
+        def show() -> None:
+            for model, bar in bars.items():
+                progress.update(
+                    bar,
+                    completed=sum(len(each.exchanges) for each in run.conversations if each.model == model),
+                )
+
+        yield show

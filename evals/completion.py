@@ -1,0 +1,143 @@
+"""Reading a chat completion, which may be a failure even under HTTP 200."""
+
+from typing import Any
+
+import httpx
+from pydantic import BaseModel, Field, ValidationError
+
+from config.text import clean
+from evals.transcript import Usage
+from notifications.http import status_error
+from notifications.report import AnyText, as_text
+from notifications.retry import SendError, retry_after
+
+_FATAL = {
+    401: "The endpoint refused the key (401). Check OPENROUTER_API_KEY.",
+    402: "The account or its key is out of credit (402). Add credit, then run again.",
+}
+
+
+class Stop(Exception):
+    """No further request should be made. The message says why."""
+
+
+class _Availability(BaseModel):
+    retryable: bool | None = None
+    retry_after: AnyText = ""
+
+
+class _Error(BaseModel):
+    code: int | str | None = None
+    http_status: int | None = None
+    message: AnyText = ""
+    availability: _Availability | None = None
+
+
+class _Function(BaseModel):
+    name: AnyText = ""
+    arguments: AnyText = ""
+
+
+class Call(BaseModel):
+    id: AnyText = ""
+    type: str = "function"
+    function: _Function
+
+
+class Message(BaseModel):
+    content: str | list[dict[str, Any]] | None = None
+    refusal: AnyText = ""
+    tool_calls: list[Call] | None = None
+    reasoning_details: list[Any] | None = None
+
+    @property
+    def text(self) -> str:
+        if not isinstance(self.content, list):
+            return clean(self.content or self.refusal)
+        return "\n".join(as_text(part.get("text")) for part in self.content if part.get("type") == "text")
+
+    def for_history(self) -> dict[str, Any]:
+        """Reasoning details are signed: they go back unchanged and in order."""
+        message: dict[str, Any] = {"role": "assistant", "content": self.text or None}
+        if self.tool_calls:
+            message["tool_calls"] = [call.model_dump() for call in self.tool_calls]
+        if self.reasoning_details:
+            message["reasoning_details"] = self.reasoning_details
+        return message
+
+
+class Choice(BaseModel):
+    message: Message = Field(default_factory=Message)
+    finish_reason: str | None = None
+    error: _Error | str | None = None
+
+
+class _Details(BaseModel):
+    reasoning_tokens: int | None = None
+    cached_tokens: int | None = None
+
+
+class _Usage(BaseModel):
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+    cost: float | None = Field(None, allow_inf_nan=False)
+    prompt_tokens_details: _Details | None = None
+    completion_tokens_details: _Details | None = None
+
+
+class Body(BaseModel):
+    id: AnyText = ""
+    choices: list[Choice] | None = None
+    error: _Error | str | None = None
+    usage: _Usage | None = None
+
+    @property
+    def bill(self) -> Usage:
+        usage = self.usage or _Usage()
+        return Usage(
+            prompt_tokens=usage.prompt_tokens or 0,
+            completion_tokens=usage.completion_tokens or 0,
+            reasoning_tokens=(usage.completion_tokens_details or _Details()).reasoning_tokens or 0,
+            cached_tokens=(usage.prompt_tokens_details or _Details()).cached_tokens or 0,
+            cost=usage.cost,
+        )
+
+
+def read_body(response: httpx.Response) -> Body:
+    try:
+        return Body.model_validate_json(response.content)
+    except ValidationError:
+        return Body(error="the body is not a chat completion")
+
+
+def answer(response: httpx.Response, body: Body, *, may_be_empty: bool) -> Choice:
+    """Raises Stop, or a SendError that says whether to try again."""
+    choice = body.choices[0] if body.choices else Choice()
+    if (error := body.error or choice.error) or not response.is_success:
+        raise _failure(response, error if isinstance(error, _Error) else _Error(message=error or ""))
+    if choice.finish_reason == "error":
+        raise SendError("the provider failed in the middle of the reply", "server")
+    if choice.finish_reason == "content_filter":
+        raise SendError("the provider's content filter stopped the reply", "refused", permanent=True)
+    if choice.message.text or choice.message.tool_calls or (may_be_empty and choice.finish_reason == "stop"):
+        return choice
+    if choice.finish_reason == "length":
+        raise SendError("reasoning used all of max_tokens, leaving no reply", "refused", permanent=True)
+    raise SendError("the reply is empty", "server")
+
+
+def _failure(response: httpx.Response, error: _Error) -> Exception:
+    status = response.status_code
+    if response.is_success:
+        code = str(error.code or error.http_status)
+        status = int(code) if code.isdecimal() else 502
+    if status in _FATAL:
+        return Stop(_FATAL[status])
+    availability = error.availability or _Availability()
+    permanent = status < 500 and status not in (408, 429)
+    if availability.retryable is not None:
+        permanent = not availability.retryable
+    inside = f"with an error inside ({error.code or 'no code'}): " if response.is_success else ""
+    failure = status_error(response, inside + error.message, permanent=permanent)
+    failure.retry_after = max(failure.retry_after, retry_after(availability.retry_after))
+    return failure

@@ -1,0 +1,117 @@
+"""Playing one case to one model, as a backend would: the served request, then the tool loop."""
+
+import json
+import uuid
+from string import ascii_uppercase
+from typing import Any
+
+from pydantic_core import from_json
+
+from config.context import Context
+from config.profile import fill
+from evals.completion import Call
+from evals.endpoint import Endpoint
+from evals.quiz import offered
+from evals.suite import Case, Step, Suite
+from evals.transcript import Exchange, Filing, Run, ToolUse
+from notifications.retry import SendError
+from voice_tools.agents import Agents, TurnRequest
+from voice_tools.definition import Reply
+from voice_tools.testing import OfflineCall
+
+MAX_ROUNDS = 6
+
+
+class Dialogue:
+    def __init__(
+        self, agents: Agents, suite: Suite, endpoint: Endpoint, run: Run, model: str, case: Case
+    ) -> None:
+        self._agents, self._suite, self._endpoint, self._run = agents, suite, endpoint, run
+        self._prompt = agents.prompts[run.agent, case.channel]
+        self._context = Context(
+            conversation_id=f"eval-{uuid.uuid4()}", agent=run.agent, user=case.user, model=model
+        )
+        self._call = OfflineCall(agents.toolbox, self._context, case.channel)
+        self._history: list[dict[str, Any]] = [
+            {"role": "user" if turn.role == "user" else "assistant", "content": turn.text}
+            for turn in case.history
+        ]
+        self._last: Exchange | None = None
+
+    async def take(self, step: Step) -> Exchange:
+        """Play a turn. A failure is left in the exchange's `error`; Stop is raised."""
+        exchange = Exchange(script=step.say, said=self._quiz_answer(step) or step.say)
+        user = (self._context.user or {}) | step.user
+        turn = TurnRequest(user=user, message=exchange.said, subject=step.subject)
+        effort = self._agents.effort(self._run.agent, turn)
+        request = self._agents.chat_request(
+            self._context.model_copy(update={"user": user}), self._prompt, effort
+        )
+        request["max_tokens"] = self._run.max_tokens or request["max_tokens"]
+        exchange.effort = effort.effort
+        self._history.append({"role": "user", "content": exchange.said})
+        filed = len(self._call.reports)
+        try:
+            await self._loop(request, exchange)
+        except SendError as error:
+            exchange.error = str(error)
+        exchange.reports = [
+            Filing(severity=report.severity, category=report.category)
+            for report in self._call.reports[filed:]
+            if report.kind == "bug"
+        ]
+        self._last = exchange
+        return exchange
+
+    def _quiz_answer(self, step: Step) -> str | None:
+        if not (step.answers_quiz and self._last):
+            return None
+        offer = offered(self._last, step.answers_quiz, self._suite.profile.number_languages)
+        if not offer or offer.right is None:
+            return None
+        return fill(
+            self._suite.quiz.answer, letter=ascii_uppercase[offer.right], value=offer.options[offer.right]
+        )
+
+    async def _loop(self, request: dict[str, Any], exchange: Exchange) -> None:
+        for _ in range(MAX_ROUNDS):
+            # A model that spoke before calling a tool may have nothing to add after it.
+            choice, id, seconds = await self._endpoint.complete(
+                request | {"messages": request["messages"] + self._history},
+                exchange.bills,
+                may_be_empty=bool(exchange.reply),
+            )
+            message = choice.message
+            exchange.reply = f"{exchange.reply}\n\n{message.text}".strip()
+            exchange.cut = choice.finish_reason == "length"
+            exchange.seconds += seconds
+            exchange.generations.append(id)
+            if message.text or message.tool_calls:
+                self._history.append(message.for_history())
+            if not message.tool_calls:
+                return
+            for call in message.tool_calls:
+                result = (await self._use(call)).body
+                exchange.tools.append(
+                    ToolUse(name=call.function.name, arguments=call.function.arguments, result=result)
+                )
+                self._history.append(
+                    {
+                        "role": "tool",
+                        "tool_call_id": call.id,
+                        "content": json.dumps(result, ensure_ascii=False),
+                    }
+                )
+        raise SendError(f"still calling tools after {MAX_ROUNDS} rounds", "refused")
+
+    async def _use(self, call: Call) -> Reply:
+        invalid = self._suite.profile.sentences.invalid
+        if call.function.name not in self._run.tools:
+            return Reply("invalid", fill(invalid, fields="name"))
+        try:
+            arguments = from_json(call.function.arguments or "{}")
+        except ValueError:
+            arguments = None
+        if not isinstance(arguments, dict):
+            return Reply("invalid", fill(invalid, fields="arguments"))
+        return await self._call.use(call.function.name, **arguments)

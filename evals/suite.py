@@ -1,0 +1,114 @@
+"""A profile's suite: `evals/suite.toml` holds the shared words, and each other file there is a case."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import Field, ValidationError
+
+from config.context import Channel, User
+from config.files import ConfigError, faults, read_toml
+from config.profile import Profile
+from config.schema import Name, Table, Text
+from evals.checks import Calls, Check, Reports
+from evals.phrases import Phrases
+from evals.quiz import QuizRules
+from notifications.report import Turn
+
+T = TypeVar("T", bound=Table)
+
+
+class Step(Table):
+    say: Text
+    answers_quiz: Text | None = None
+    """An exercise. If the last reply offered a quiz, its right option is said in place of `say`."""
+    user: User = Field(default_factory=dict)
+    subject: str = ""
+    checks: tuple[Check, ...] = ()
+
+
+class Case(Table):
+    title: Text
+    agent: Name | None = None
+    channel: Channel = "chat"
+    user: User = Field(default_factory=dict)
+    history: tuple[Turn, ...] = ()
+    """What is taken as already said."""
+    turns: tuple[Step, ...] = Field(min_length=1)
+
+
+class _Shared(Table):
+    phrases: dict[Name, Any] = Field(default_factory=dict)
+    quiz: dict[str, Any] = Field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Suite:
+    profile: Profile
+    quiz: QuizRules
+    cases: Mapping[str, Case]
+
+    def of_agent(self, agent: str) -> list[str]:
+        return [name for name, case in self.cases.items() if self.profile.agent_name(case.agent) == agent]
+
+
+def suite_folder(profile: Profile) -> Path:
+    return profile.folder / "evals"
+
+
+def load_suite(profile: Profile) -> Suite:
+    """Raises ConfigError with what is wrong in every case. Subfolders, such as `drafts`, are not read."""
+    folder = suite_folder(profile)
+    file = folder / "suite.toml"
+    phrases: dict[str, Phrases] = {}
+    shared = _parse(_Shared, read_toml(file) if file.exists() else {}, f"{file}: ", phrases)
+    for name, table in shared.phrases.items():
+        phrases[name] = _parse(Phrases, table, f"{file}: phrases.{name}.", phrases)
+    quiz = _parse(QuizRules, shared.quiz, f"{file}: quiz.", phrases)
+
+    cases = {}
+    problems: list[str] = []
+    for path in sorted(set(folder.glob("[!.]*.toml")) - {file}):
+        try:
+            cases[path.stem] = case = _parse(Case, read_toml(path), f"{path}: ", phrases)
+            problems += [f"{path}: {key}: {cause}" for key, cause in _dangling(case, profile)]
+        except ConfigError as error:
+            problems += error.problems
+    if problems or not cases:
+        raise ConfigError(*problems or [f"{folder}: holds no case"])
+    return Suite(profile, quiz, cases)
+
+
+def _parse(table: type[T], data: object, where: str, phrases: Mapping[str, Phrases]) -> T:
+    try:
+        return table.model_validate(data, context=phrases)
+    except ValidationError as error:
+        # pydantic also calls a list too short when its only item is wrong.
+        found = dict(faults(error))
+        causes = [key for key in found if not any(other.startswith(f"{key}.") for other in found)]
+        raise ConfigError(*(f"{where}{key}: {found[key]}" for key in causes)) from None
+
+
+def _dangling(case: Case, profile: Profile) -> Iterator[tuple[str, str]]:
+    """Names that refer to nothing."""
+    if not (agent := profile.agents.get(case.agent or profile.default_agent)):
+        yield "agent", f"should be one of {', '.join(profile.agents)}"
+        return
+    seen: set[str] = set()
+    for number, turn in enumerate(case.turns):
+        for index, check in enumerate(turn.checks):
+            key = f"turns.{number}.checks.{index}"
+            for field, earlier in (("if_passed", check.if_passed), ("if_failed", check.if_failed)):
+                if earlier and earlier not in seen:
+                    yield f"{key}.{field}", f"{earlier} is not an earlier check"
+            if check.id in seen:
+                yield f"{key}.id", f"{check.id} is used twice"
+            if isinstance(check, Calls) and check.tool not in agent.tools:
+                yield f"{key}.tool", f"{check.tool} is not one of the agent's tools"
+            if isinstance(check, Reports):
+                for name in sorted(set(check.categories) - set(profile.reports.categories)):
+                    yield f"{key}.categories", f"{name} is not in [reports.categories]"
+            seen.add(check.id)
+    if not seen:
+        yield "turns", "needs at least one check"

@@ -1,0 +1,113 @@
+"""What a run saw. It holds no verdict of the suite's checks, so it can be scored again at no cost."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+from pydantic import BaseModel, Field, ValidationError
+
+from config.context import Channel
+from config.files import ConfigError, faults, read_text
+from notifications.clock import now
+
+M = TypeVar("M", bound=BaseModel)
+
+
+class Usage(BaseModel, frozen=True):
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    reasoning_tokens: int = 0
+    cached_tokens: int = 0
+    cost: float | None = None
+    """In dollars. None when the endpoint did not say."""
+
+    @classmethod
+    def total(cls, usages: Iterable["Usage"]) -> Self:
+        sums: dict[str, Any] = {}
+        for usage in usages:
+            for name, value in usage.model_dump(exclude_none=True).items():
+                sums[name] = sums.get(name, 0) + value
+        return cls(**sums)
+
+
+class ToolUse(BaseModel, frozen=True):
+    name: str
+    arguments: str
+    """As the model wrote them, which may not be JSON."""
+    result: dict[str, Any]
+
+
+class Filing(BaseModel, frozen=True):
+    """A bug report that would have been sent."""
+
+    severity: str
+    category: str
+
+
+class Judgement(BaseModel, frozen=True):
+    passed: bool | None
+    """None when the judge gave no verdict."""
+    reason: str
+
+
+class Exchange(BaseModel):
+    """One message of the user's, and all that the agent did about it."""
+
+    script: str
+    """The suite's message. `said` differs from it when it answers a quiz."""
+    said: str
+    effort: str = ""
+    reply: str = ""
+    cut: bool = False
+    tools: list[ToolUse] = []
+    reports: list[Filing] = []
+    error: str | None = None
+    seconds: float = 0
+    bills: list[Usage] = []
+    """One per request, failed attempts included."""
+    generations: list[str] = []
+    judgements: dict[str, Judgement] = {}
+    """By question."""
+
+
+class Conversation(BaseModel):
+    model: str
+    case: str
+    repeat: int
+    exchanges: list[Exchange] = []
+    complete: bool = False
+
+
+class Run(BaseModel):
+    started: datetime = Field(default_factory=now)
+    profile: str
+    agent: str
+    prompt_versions: dict[Channel, str]
+    tools: list[str]
+    judge: str | None = None
+    max_tokens: int | None = None
+    spent: float | None = None
+    """The judge included."""
+    stopped: str | None = None
+    """Why it ended early."""
+    conversations: list[Conversation]
+
+    @property
+    def models(self) -> list[str]:
+        return list(dict.fromkeys(each.model for each in self.conversations))
+
+
+def save(data: BaseModel, path: Path) -> None:
+    """Replace the file in one step, so that a kill leaves the earlier one whole."""
+    partial = path.with_suffix(".partial")
+    partial.write_text(data.model_dump_json(indent=2) + "\n", "utf-8")
+    partial.replace(path)
+
+
+def load(kind: type[M], path: Path) -> M:
+    try:
+        return kind.model_validate_json(read_text(path))
+    except ValidationError as error:
+        key, cause = next(iter(faults(error)))
+        raise ConfigError(f"{path}: is not what griot eval wrote there ({key or 'file'}: {cause})") from None
