@@ -67,13 +67,14 @@ async def test_an_operator_signs_in_filters_exports_resolves_and_signs_out(griot
 
 
 async def test_an_alerts_link_is_acknowledged_without_signing_in_or_scrolling(griot, page):
-    id = await stored(griot, severity="critical")
+    id = await stored(griot, "A long story. " * 200, severity="critical")
 
     await page.goto(griot.url + link_to(griot, id))
     await expect(page.get_by_role("button", name="Acknowledge")).to_be_in_viewport(ratio=1)
     await press(page, "Acknowledge")
 
     assert (await griot.report(id))["state"] == "acknowledged"
+    await expect(page.get_by_role("button").first).to_be_disabled()
 
 
 async def test_hostile_text_stays_text_and_every_page_fits_a_phone(griot, sandbox, page):
