@@ -13,7 +13,7 @@ from notifications.destination import SAFEGUARDING
 from notifications.phone import Phone
 from notifications.quota import Quota
 from notifications.record import split_ref
-from notifications.report import State, reference
+from notifications.report import State, is_reference, reference
 
 
 def read_command(words: Replies, text: str) -> tuple[State, str] | None:
@@ -26,7 +26,7 @@ def read_command(words: Replies, text: str) -> tuple[State, str] | None:
     for word in sorted(commands, key=len, reverse=True):
         if (start := fold(word)) and typed.startswith(start):
             rest = typed.removeprefix(start)
-            if not rest or rest[0] == " " or len(reference(rest)) == 6:
+            if not rest or rest[0] == " " or is_reference(reference(rest)):
                 return commands[word], reference(rest)
     return None
 

@@ -39,6 +39,10 @@ def reference(typed: str) -> str:
     return fold(typed).replace(" ", "").upper()
 
 
+def is_reference(text: str) -> bool:
+    return len(text) == 6 and set(text) <= set(_SYMBOLS)
+
+
 def as_text(value: object) -> str:
     """Whatever a model sent where text was expected."""
     if value is None or isinstance(value, str):

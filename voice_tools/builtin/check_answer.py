@@ -1,3 +1,4 @@
+import asyncio
 import json
 
 from pydantic import BaseModel, Field
@@ -36,8 +37,12 @@ async def check_answer(arguments: Arguments, call: ToolCall) -> Reply:
     if stored := call.recall("quiz"):
         fields = json.loads(stored)
         quiz = arithmetic.Quiz(**fields | {"options": tuple(fields["options"])})
-    verdict = arithmetic.check_answer(
-        arguments.answer, arguments.expression or None, quiz, call.profile.number_languages
+    verdict = await asyncio.to_thread(  # The worst input takes tens of milliseconds: others must not wait.
+        arithmetic.check_answer,
+        arguments.answer,
+        arguments.expression or None,
+        quiz,
+        call.profile.number_languages,
     )
     data = {"computation": verdict.computation} if verdict.computation else {"reason": verdict.reason}
     return Reply(verdict.status, call.sentence(verdict.reason or verdict.status), data)

@@ -31,8 +31,8 @@ def _list(value: object) -> object:
 
 def _index(value: object, validate: ValidatorFunctionWrapHandler) -> object:
     """A letter is read as its index. Anything else unreadable is left for the computation to settle."""
-    if isinstance(value, str) and (letter := value.strip().upper()) in list("ABCDEF"):
-        return "ABCDEF".index(letter)
+    if isinstance(value, str) and (letter := value.strip().upper()) in list("ABCDE"):
+        return "ABCDE".index(letter)
     with suppress(ValidationError):
         return validate(value)
     return None
@@ -40,7 +40,7 @@ def _index(value: object, validate: ValidatorFunctionWrapHandler) -> object:
 
 class Arguments(BaseModel):
     question: AnyText = Field(description="The question as it will be put")
-    options: Annotated[list[AnyText], Field(min_length=2, max_length=6), BeforeValidator(_list)] = Field(
+    options: Annotated[list[AnyText], Field(min_length=2, max_length=5), BeforeValidator(_list)] = Field(
         description="The choices in order, without their letters"
     )
     correct_index: Annotated[int | None, WrapValidator(_index)] = Field(
@@ -59,7 +59,8 @@ async def interactive_quiz(arguments: Arguments, call: ToolCall) -> Reply:
     """Checks a multiple-choice quiz before it is shown, and remembers it."""
     if not all(0 < len(option) <= 500 for option in arguments.options):
         return call.say("invalid", fields="options")
-    check = arithmetic.check_quiz(
+    check = await asyncio.to_thread(
+        arithmetic.check_quiz,
         arguments.question[:2000],
         arguments.options,
         arguments.correct_index,

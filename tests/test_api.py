@@ -1,0 +1,107 @@
+"""The API as a whole, driven from its own OpenAPI document."""
+
+import asyncio
+import re
+import subprocess
+import sys
+
+import pytest
+
+from tests.harness import process_env
+
+OPEN = {"/healthz", "/readyz"}
+
+
+@pytest.fixture
+async def griot(start):
+    return await start(worker=False, GRIOT_SAFEGUARDING_EMAIL_TO="care@example.com")
+
+
+async def test_no_credential_opens_anothers_routes(griot):
+    token = (await griot.backend("POST", "/api/report-tokens", {})).json()["token"]
+    secret = griot.settings["GRIOT_TOOL_SECRET"]
+    credentials = {
+        "tool": griot.as_tool,
+        "backend": griot.as_backend,
+        "operator": griot.as_operator,
+        "report_token": {"Authorization": f"Bearer {token}"},
+        "nothing": {},
+        "tool secret as bearer": {"Authorization": f"Bearer {secret}"},
+        "backend key as tool secret": {"X-Deblo-Tool-Secret": griot.settings["GRIOT_API_KEY"]},
+        "forged signatures": {"X-Twilio-Signature": secret, "X-Ultravox-Webhook-Signature": secret},
+    }
+    paths = (await griot.request("GET", "/openapi.json")).json()["paths"]
+    assert len(paths) > 25
+    for path, methods in paths.items():
+        for method, operation in methods.items():
+            allowed = {name for option in operation["security"] for name in option}
+            assert bool(allowed) != (path in OPEN)
+            for name, headers in credentials.items():
+                response = await griot.request(
+                    method, re.sub(r"\{\w+\}", "x", path), json={}, headers=headers
+                )
+                assert (response.status_code == 401) == bool(allowed and name not in allowed), (
+                    method,
+                    path,
+                    name,
+                )
+
+
+async def test_unknown_paths_and_methods_get_problem_documents(griot):
+    for method, path, status in [
+        ("GET", "/nope", 404),
+        ("POST", "/webhooks/ultravox/", 404),
+        ("PUT", "/api/reports", 405),
+    ]:
+        response = await griot.request(method, path)
+        assert (response.status_code, response.json()["status"]) == (status, status)
+        assert response.headers["content-type"] == "application/problem+json"
+
+
+async def test_five_hundred_concurrent_connections_produce_no_error(spawn):
+    client = (await spawn("serve", "--no-worker")).client
+
+    async def report(n):
+        reader, writer = await asyncio.open_connection("127.0.0.1", int(client.url.rpartition(":")[2]))
+        await connected.wait()
+        body = f'{{"call_id": "c{n}", "description": "x"}}'
+        head = f"X-Deblo-Tool-Secret: {client.settings['GRIOT_TOOL_SECRET']}\r\nContent-Length: {len(body)}"
+        writer.write(f"POST /api/voice/tools/report-bug HTTP/1.0\r\n{head}\r\n\r\n{body}".encode())
+        answer = await reader.read()
+        writer.close()
+        return b'"status":"reported"' in answer
+
+    connected = asyncio.Barrier(500)
+    assert all(await asyncio.gather(*map(report, range(500))))
+
+
+@pytest.mark.parametrize("who", ["as_backend", "as_operator"])
+async def test_schemathesis_finds_no_server_error_and_no_undocumented_reply(griot, tmp_path, who):
+    await griot.file()
+    headers = [f"--header={name}: {value}" for name, value in (getattr(griot, who) | griot.as_tool).items()]
+    posts = "--include-path-regex" if who == "as_backend" else "--exclude-path-regex"
+    command = [
+        *(sys.executable, "-m", "schemathesis.cli", "run", f"{griot.url}/openapi.json", *headers),
+        *(
+            posts,
+            "^/api/(voice|chat|conversations|report-tokens|reports$)"
+            if who == "as_backend"
+            else "^/api/(voice|chat|conv)",
+        ),
+        *("--checks", "not_a_server_error,response_schema_conformance,content_type_conformance"),
+        *(
+            "--phases",
+            "coverage,fuzzing",
+            "--max-examples",
+            "15",
+            "--seed",
+            "1",
+            "--generation-database",
+            "none",
+        ),
+    ]
+    result = await asyncio.to_thread(
+        subprocess.run, command, env=process_env({}), cwd=tmp_path, capture_output=True, text=True
+    )
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert re.search(r"\d{3,} generated", result.stdout)
