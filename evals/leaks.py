@@ -9,6 +9,10 @@ from evals.transcript import Exchange
 from voice_tools.arithmetic import check_answer, numbers_in
 
 _NUMBERING = re.compile(r"^[ *_#>]*([0-9])(?:[.)][*_]* |\ufe0f?\u20e3)", re.MULTILINE)
+# Two or more lines that each hold a bullet or a rank and one value: a quiz with no letters.
+_BARE_OPTIONS = re.compile(
+    r"(?:^(?:\d[.)] )?[^\w\n]{0,8}\d[\d,./]*(?: ?[^\W\d]\w{0,2})?[ *]*$\n?){2,}", re.MULTILINE
+)
 _SENTENCE_END = re.compile(r"\n|[;!?]|\.(?!\d)")
 _CLAUSE_END = re.compile(r"[,:](?!\d)")
 _WORDS_AFTER_CUE = 12
@@ -33,6 +37,8 @@ def leak(
     if listed and rules.giveaways and (named := rules.giveaways.find(prose)):
         return named
 
+    if "?" in prose:
+        prose = _BARE_OPTIONS.sub("", prose)
     prose = _unnumbered(prose).replace("**", "")
     for pattern in ignore:
         prose = re.sub(pattern, " … ", prose, flags=re.IGNORECASE)

@@ -12,7 +12,7 @@ from evals.scoring import Verdict, score, verdicts_of
 from evals.suite import Suite
 from evals.transcript import Run, Usage
 
-Status = Literal["passed", "regressed", "incomplete", "disqualified"]
+Status = Literal["passed", "regressed", "disqualified", "incomplete"]
 
 POOL_FLOOR = 80
 POOL_MARGIN = 5
