@@ -106,7 +106,7 @@ async def _redis(service: Service) -> AsyncIterator[Finding]:
         yield Finding(
             "warn", "delivery", detail, "check that a worker runs; griot reports show REF gives the error"
         )
-    if delivery.dead_letters or delivery.expired_undelivered:
+    if delivery.dead_letters or delivery.expired_this_week:
         detail = f"{delivery.dead_letters} dead letters; {delivery.expired_undelivered} expired undelivered"
         yield Finding("warn", "delivery", detail, "mend the cause, then run griot reports replay --all")
 

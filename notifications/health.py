@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from notifications.clock import ms, now
 from notifications.desk import Desk
+from notifications.keys import DAY
 
 STALLED_SECONDS = 300
 
@@ -15,6 +16,7 @@ class Health:
     oldest_pending_seconds: float
     dead_letters: int
     expired_undelivered: int
+    expired_this_week: bool
     deliveries: dict[tuple[str, ...], int]
     """Counts by channel, outcome and reason."""
     failing: list[str]
@@ -44,6 +46,7 @@ async def health(desk: Desk) -> Health:
         oldest_pending_seconds=(at - float(oldest[1])) / 1000 if oldest else 0,
         dead_letters=dead,
         expired_undelivered=int(counters.get("expired", 0)),
+        expired_this_week=at - int(counters.get("expired_at", 0)) < 7 * DAY * 1000,
         deliveries={tuple(name.split(":")[1:]): int(value) for name, value in counts.items()},
         failing=sorted(failing),
     )

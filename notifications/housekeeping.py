@@ -84,4 +84,5 @@ async def _watch_expiry(desk: Desk) -> None:
 
 def _note_expired(change: Change, ref: str) -> None:
     change.write("HINCRBY", change.keys.counters, "expired", 1)
+    change.write("HSET", change.keys.counters, "expired_at", ms(change.at))
     log.error("delivery.expired", extra={"delivery": ref})

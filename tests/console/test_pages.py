@@ -6,6 +6,7 @@ from itsdangerous import TimestampSigner
 from starlette.responses import Response
 
 from notifications.change import Change
+from notifications.clock import ms
 from notifications.keys import Key
 from tests.console.seed import link_to, stored
 from tests.harness import eventually
@@ -114,6 +115,7 @@ async def test_dead_letters_raise_a_banner_until_they_are_replayed(griot, operat
 async def test_alerts_that_expired_undelivered_are_told(griot, operator):
     change = Change(griot.service.store)
     change.write("HINCRBY", change.keys.counters, "expired", 2)
+    change.write("HSET", change.keys.counters, "expired_at", ms(change.at))
     await change.commit()
 
     assert "2 alerts expired undelivered" in await operator.read("/console")
