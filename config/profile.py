@@ -1,6 +1,7 @@
 """Loading a profile: `profile.toml`, the overrides from the environment, prompt blocks and templates."""
 
 import re
+import unicodedata
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from functools import cached_property
@@ -53,8 +54,9 @@ class Profile(ProfileFile):
 
     def block(self, name: str) -> str:
         path = self.folder / "prompts" / f"{name}.txt"
-        # Editors differ on trailing spaces; the prompt's version should not.
-        if not (text := "\n".join(line.rstrip() for line in read_text(path).strip().split("\n"))):
+        # Editors differ on trailing spaces and on how they write accents; the prompt's version should not.
+        lines = unicodedata.normalize("NFC", read_text(path)).strip().split("\n")
+        if not (text := "\n".join(line.rstrip() for line in lines)):
             raise ConfigError(f"{path}: is empty")
         return text
 

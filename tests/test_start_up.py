@@ -1,6 +1,7 @@
 """Settings and profiles: read as people write them, and every fault named at once."""
 
 import re
+import unicodedata
 
 import pytest
 
@@ -147,7 +148,9 @@ def test_a_missing_or_broken_template_stops_start_up(tmp_path, name, text):
     assert str(path) in problem
 
 
-def test_a_profile_saved_on_windows_has_the_same_prompts(tmp_path):
+def test_a_profile_saved_by_another_editor_has_the_same_prompts(tmp_path):
     for path in [*edited_profile(tmp_path, {}).glob("prompts/*"), tmp_path / "profile.toml"]:
-        path.write_bytes(path.read_text().replace("\n", " \r\n").encode("utf-8-sig"))
+        path.write_bytes(
+            unicodedata.normalize("NFD", path.read_text()).replace("\n", " \r\n").encode("utf-8-sig")
+        )
     assert offline_agents(Env({"GRIOT_PROFILE": str(tmp_path)})).prompts == offline_agents(Env({})).prompts

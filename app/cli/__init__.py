@@ -1,5 +1,6 @@
 """The `griot` command."""
 
+import io
 import sys
 
 import typer
@@ -24,6 +25,8 @@ app.add_typer(evals.app, name="eval")
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # An ASCII terminal gets "?" for an accent, not a crash.
     try:
         app()
     except ConfigError as error:
