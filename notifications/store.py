@@ -150,7 +150,6 @@ class _Batcher:
         if not self._replicas:
             return list(await pipeline.execute(raise_on_error=False))
 
-        results: list[Any]
         wait = ("WAIT", self._replicas, _REPLICA_WAIT_MS)
         if isinstance(self._redis, RedisCluster):
             # WAIT speaks only for its own connection: it follows the writes, and they may not be redirected.
@@ -160,6 +159,6 @@ class _Batcher:
         else:
             *results, copies = await pipeline.execute_command(*wait).execute(raise_on_error=False)
         if isinstance(copies, int) and copies >= self._replicas:
-            return results
+            return list(results)
         short = NotReplicated(f"fewer than {self._replicas} replicas confirmed the write")
         return [result if isinstance(result, Exception) else short for result in results]

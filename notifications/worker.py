@@ -9,7 +9,7 @@ import asyncio
 import logging
 import time
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from contextlib import AsyncExitStack
 from datetime import timedelta
 from typing import Any
@@ -112,6 +112,7 @@ class _Shift:
 
         url = redis_url(self._desk.store.storage)
         docket = Docket(self._desk.keys.queue(name), url, execution_ttl=timedelta(0))
+        docket.tasks.clear()  # pydocket's sample tasks.
         docket.register(run, names=["run"])
         await stack.enter_async_context(docket)
         # We strike no tasks, and the monitor of strikes blocks for longer than the socket timeout.
@@ -192,12 +193,10 @@ async def _hand_over(desk: Desk, lanes: Mapping[str, Docket], entries: Mapping[s
     )
 
 
-def _lane_keys(dockets: Iterable[Docket]) -> list[str]:
-    return [
-        name
-        for each in dockets
-        for name in (each.stream_key, each.queue_key, each.workers_set, each.task_workers_set("run"))
-    ]
+def _lane_keys(dockets: Iterable[Docket]) -> Iterator[str]:
+    for docket in dockets:
+        yield from (docket.stream_key, docket.queue_key, docket.workers_set)
+        yield from map(docket.task_workers_set, docket.tasks)
 
 
 async def _give_lifetimes(desk: Desk, names: Iterable[str]) -> None:
