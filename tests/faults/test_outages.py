@@ -171,3 +171,16 @@ async def test_a_worker_carries_on_after_flushall(spawn, sandbox, redis):
     await arrival(sandbox, id := await griot.client.file())
     assert [report["id"] for report in await griot.client.reports()] == [id]
     assert "worker.restarting" not in events(griot)
+
+
+async def test_a_direct_report_is_kept_even_beyond_the_shared_quota(spawn, sandbox, redis):
+    client = (await spawn("serve")).client
+    known = [await client.file(text, "call-1") for text in ("un", "deux", "trois")]
+    redis.kill()
+    direct = [await client.file(text, "call-1") for text in ("un", "quatre")]
+
+    redis.start()
+
+    for id in direct:
+        await stored(client, id)
+    assert {report["id"] for report in await client.reports()} == {*known, *direct}

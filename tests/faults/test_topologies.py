@@ -177,3 +177,14 @@ async def test_an_address_that_moves_to_a_new_master_is_followed(spawn, sandbox,
         await ready(griot.client)
         await arrival(sandbox, await griot.client.file())
         griot.kill()
+
+
+async def test_a_write_that_ran_unconfirmed_is_credited_with_the_direct_sends(start, sandbox):
+    client = await start(worker=False, GRIOT_REDIS_WAIT_REPLICAS="1")
+    await arrival(sandbox, id := await client.file())
+    await client.delivery(id, "email", "sent")
+    assert "sent_directly" in [entry["event"] for entry in (await client.report(id))["timeline"]]
+
+    await start()
+    await arrival(sandbox, later := await (await start(worker=False)).file())
+    assert emailed(sandbox) == pinged(sandbox) == {id: 1, later: 1}
