@@ -59,9 +59,10 @@ class Endpoint:
             return problem.response()
         except NotConfigured as error:
             return Problem(503, str(error)).response()
-        except StoreError as error:
+        except (StoreError, TimeoutError) as error:
             log.warning(
-                "redis.unavailable", extra={"route": self.path, "error": type(error.__cause__).__name__}
+                "redis.unavailable",
+                extra={"route": self.path, "error": type(error.__cause__ or error).__name__},
             )
             return Problem(503, "Redis is unavailable; try again.", retry_after=1).response()
         except ClientDisconnect:

@@ -16,7 +16,6 @@ from app.service import Service
 from config.context import Id
 from notifications import receipts, replies
 from notifications.clock import now
-from notifications.store import StoreError
 from voice_tools import calls, ultravox
 
 _STORE_SECONDS = 2
@@ -48,12 +47,10 @@ async def ultravox_event(service: Service, request: Request) -> None:
         return
     try:
         event = UltravoxEvent.model_validate(body)
-        async with asyncio.timeout(_STORE_SECONDS):
-            await calls.record_event(service.desk, event.event, event.call.call_id, body["call"])
     except ValidationError as error:
         raise invalid(error) from None
-    except TimeoutError as error:
-        raise StoreError("Redis is too slow") from error
+    async with asyncio.timeout(_STORE_SECONDS):
+        await calls.record_event(service.desk, event.event, event.call.call_id, body["call"])
 
 
 @route("POST", "/webhooks/twilio/status", TWILIO, status=204, openapi=_FORM)
@@ -63,7 +60,8 @@ async def twilio_status(service: Service, request: Request) -> None:
     status = form.get("MessageStatus") or form.get("CallStatus") or form.get("SmsStatus") or ""
     attempt = int(number) if (number := query.get("attempt", "")[:6]).isdecimal() else 0
     code = form.get("ErrorCode", "")[:20] or None
-    await receipts.receive(service.desk, query.get("delivery", ""), attempt, status.lower(), code)
+    async with asyncio.timeout(_STORE_SECONDS):
+        await receipts.receive(service.desk, query.get("delivery", ""), attempt, status.lower(), code)
 
 
 @route("POST", "/webhooks/twilio/inbound", TWILIO, openapi=_TWIML)

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 
 import httpx
 from starlette.applications import Starlette
+from starlette.requests import ClientDisconnect
+from starlette.responses import Response
 
 from app.sandbox.mail import Mailbox
 from app.sandbox.receiver import Receiver
@@ -63,7 +65,10 @@ async def open_sandbox() -> AsyncIterator[Sandbox]:
         stack.push_async_callback(mail.stop)
         listener = listen()
         twilio, ultravox, receiver = FakeTwilio(http), FakeUltravox(http), Receiver(url_of(listener))
-        app = Starlette(routes=[*twilio.routes, *ultravox.routes, *receiver.routes])
+        app = Starlette(
+            routes=[*twilio.routes, *ultravox.routes, *receiver.routes],
+            exception_handlers={ClientDisconnect: lambda request, error: Response(status_code=400)},
+        )
         await stack.enter_async_context(serving(app, listener, drain_seconds=1))
         try:
             yield Sandbox(url_of(listener), app, http, mail, twilio, ultravox, receiver)
