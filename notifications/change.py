@@ -80,15 +80,19 @@ class Change:
 
     def spend(self, quota: Quota, value: str = "") -> None:
         """Commit only if the quota has room and has not seen this member, whose repeats then get `value`."""
-        index = self._written[quota.key] = self._index(quota.key)
+        index = self.keep(quota.key)
         entry = f"{ms(self.at)}{value}"
         self._quotas.append(
             (index, quota.member, entry, quota.limit, quota.seconds * 1000, quota.key.seconds)
         )
 
     def write(self, command: str, key: Key, *args: str | int) -> None:
-        index = self._written[key] = self._index(key)
-        self._writes.append((command, index, *args))
+        self._writes.append((command, self.keep(key), *args))
+
+    def keep(self, key: Key) -> int:
+        """Give a key its lifetime, as any write does. Returns its place in the script's KEYS."""
+        index = self._written[key] = self._indexes.setdefault(key, len(self._indexes) + 1)
+        return index
 
     def enqueue(self, job: str, argument: str = "", due: datetime | None = None, lane: str = TIMERS) -> None:
         """Append to the outbox. The job runs at least once, no earlier than `due`."""

@@ -16,7 +16,7 @@ from datetime import datetime
 from functools import cached_property
 from typing import Literal, Self, cast
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from notifications.change import Change
 from notifications.clock import from_ms, ms
@@ -45,7 +45,7 @@ class Delivery(BaseModel):
     since: datetime
     """When it was first due, or last replayed."""
     failures: int = 0
-    attempts: list[Attempt] = []
+    attempts: list[Attempt] = Field(default_factory=list)
     provider_id: str | None = None
     receipt: str | None = None
     summary: str | None = None

@@ -6,6 +6,8 @@ from collections import Counter, defaultdict
 from datetime import date, timedelta
 from typing import Literal, NamedTuple
 
+from pydantic_core import to_json
+
 from config.context import Context
 from notifications.change import Change
 from notifications.clock import now
@@ -25,7 +27,7 @@ class Cohort(NamedTuple):
 
 
 def count(change: Change, measure: Measure, about: Context | Report) -> None:
-    field = json.dumps([measure, about.agent, about.model, about.prompt_version])
+    field = to_json([measure, about.agent, about.model, about.prompt_version]).decode()
     change.write("HINCRBY", change.keys.stats(change.at.date()), field, 1)
 
 

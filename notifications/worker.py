@@ -9,7 +9,7 @@ import asyncio
 import logging
 import time
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import AsyncExitStack
 from datetime import timedelta
 from typing import Any
@@ -144,7 +144,7 @@ class _Shift:
                 for _, entries in streams:
                     await _hand_over(desk, lanes, {id: fields["job"] for id, fields in entries})
                 if not streams:
-                    await _give_lifetimes(desk, _lane_keys(lanes.values()))
+                    await asyncio.gather(*(_give_lifetimes(desk, docket) for docket in lanes.values()))
             except (*REDIS_FAULTS, StoreError) as error:
                 self.lost_redis(error)
                 await drop_idle(desk.store.redis)
@@ -179,25 +179,24 @@ async def _serve(docket: Docket) -> None:
 
 async def _hand_over(desk: Desk, lanes: Mapping[str, Docket], entries: Mapping[str, str]) -> None:
     calls: dict[Docket, list[TaskCall]] = defaultdict(list)
-    keys = set()
+    keys: dict[Docket, set[str]] = defaultdict(set)
     for entry in entries.values():
         lane, job, due, argument = entry.split(" ", 3)
         docket, key = lanes.get(lane) or lanes[TIMERS], f"{job}-{due}-{digest(argument)}"
         calls[docket].append(docket.call("run", from_ms(int(due)), key)(job, argument))
-        keys |= {docket.runs_key(key), docket.parked_task_key(key), docket.stream_key, docket.queue_key}
+        keys[docket] |= {docket.runs_key(key), docket.parked_task_key(key)}
     for executions in await asyncio.gather(*(docket.add_many(batch) for docket, batch in calls.items())):
         if any(execution.disposition is Disposition.FAILED for execution in executions):
             raise StoreError("a job could not be queued")  # add_many does not raise by itself.
     await asyncio.gather(
-        _give_lifetimes(desk, keys), desk.store.call("XDEL", desk.keys.outbox.name, *entries)
+        desk.store.call("XDEL", desk.keys.outbox.name, *entries),
+        *(_give_lifetimes(desk, docket, names) for docket, names in keys.items()),
     )
 
 
-def _lane_keys(dockets: Iterable[Docket]) -> Iterator[str]:
-    for docket in dockets:
-        yield from (docket.stream_key, docket.queue_key, docket.workers_set)
-        yield from map(docket.task_workers_set, docket.tasks)
-
-
-async def _give_lifetimes(desk: Desk, names: Iterable[str]) -> None:
-    await asyncio.gather(*(desk.store.call("EXPIRE", name, desk.keys.task(name).seconds) for name in names))
+async def _give_lifetimes(desk: Desk, docket: Docket, task_keys: Iterable[str] = ()) -> None:
+    change = Change(desk.store)
+    lane_keys = (docket.stream_key, docket.queue_key, docket.workers_set, docket.task_workers_set("run"))
+    for name in (*lane_keys, *task_keys):
+        change.keep(desk.keys.task(name))
+    await change.commit()

@@ -140,7 +140,7 @@ class Conversations:
             if prompt is self._agents.prompts[str(wanted.agent), turn.channel]:
                 change.write("SET", key, prompt.model_dump_json())
             else:  # An older prompt lives on while it is used, but is never brought back once released.
-                change.write("EXPIRE", key, key.seconds)
+                change.keep(key)
             change.index(store.keys.prompts, version)
         await change.commit()
         return context, prompt

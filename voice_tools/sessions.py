@@ -8,6 +8,8 @@ version and model last served. Both hold `m:<name>`, what tools remember.
 import json
 from collections.abc import Mapping
 
+from pydantic_core import from_json
+
 from config.context import Channel, Context
 from notifications.change import Change
 from notifications.keys import Place
@@ -36,10 +38,10 @@ async def read(store: Store, place: Place) -> Session:
 
 
 def call_context(fields: Mapping[str, str]) -> Context:
-    given = Context.model_validate_json(fields.get("context") or fields.get("metadata") or "{}")
-    if "context" in fields and "metadata" in fields:
-        return given.completed_by(Context.model_validate_json(fields["metadata"]))
-    return given
+    """The backend's word counts over the metadata's. Both were validated before they were stored."""
+    return Context.model_construct(
+        **from_json(fields.get("metadata", "{}")) | from_json(fields.get("context", "{}"))
+    )
 
 
 async def completed(store: Store, context: Context) -> Context:

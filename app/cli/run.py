@@ -26,7 +26,7 @@ def serve(worker: Annotated[bool, typer.Option(help="Deliver alerts from this pr
         settings = service.settings
         listener = listen(settings.host, settings.port)
         async with serving(create_app(service, worker=worker), listener):
-            gc.freeze()  # What start-up allocated is never garbage; scanning it would double the p99.
+            _settle_memory()
             log.info(
                 "serving", extra={"host": settings.host, "port": listener.getsockname()[1], "worker": worker}
             )
@@ -42,7 +42,7 @@ def worker() -> None:
         service, stop = _start()
         async with running(service, worker=True):
             await asyncio.sleep(0)
-            gc.freeze()
+            _settle_memory()
             log.info("working")
             await stop.wait()
 
@@ -65,6 +65,12 @@ def _start() -> tuple[Service, asyncio.Event]:
     service = Service(Env.load())
     logs.configure(service.settings.log_level)
     return service, _stop_signal()
+
+
+def _settle_memory() -> None:
+    """What start-up allocated is never garbage, and what a request allocates is freed as it ends."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 def _stop_signal() -> asyncio.Event:

@@ -3,7 +3,6 @@
 import binascii
 import re
 from collections.abc import Iterator
-from email.header import Header
 from email.utils import format_datetime, formataddr, parseaddr
 from typing import Annotated
 
@@ -67,7 +66,7 @@ class Email(Destination):
         headers = {
             "From": self._sender,
             "To": self.address,
-            "Subject": Header(subject, "utf-8", header_name="Subject").encode(),
+            "Subject": _encoded(subject),
             "Date": format_datetime(message.delivery.since),
             "Message-ID": f"<{message.id}@{self._return_path.partition('@')[2]}>",
             "Auto-Submitted": "auto-generated",
@@ -84,6 +83,12 @@ class Email(Destination):
         text = _part("plain", render("email.txt", alert=alert, turns=alert.turns))
         head = "".join(f"{name}: {value}\n" for name, value in headers.items()).encode()
         return (b"\n--%b\n" % _BOUNDARY).join([head, text, html]) + b"\n--%b--\n" % _BOUNDARY
+
+
+def _encoded(header: str) -> str:
+    """RFC 2047 words of at most 39 bytes each, cut between characters, one to a line."""
+    pieces = re.findall(rb"(?s).{1,39}(?![\x80-\xbf])", header.encode())
+    return "\n ".join(f"=?utf-8?b?{binascii.b2a_base64(piece, newline=False).decode()}?=" for piece in pieces)
 
 
 def _part(subtype: str, text: str) -> bytes:

@@ -1,0 +1,227 @@
+"""Griot against its peers: `python -m benchmarks.speed [MEASURE…]`. Needs wrk and Alertmanager."""
+
+import asyncio
+import json
+import shutil
+import sys
+import tempfile
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import ExitStack
+from pathlib import Path
+from statistics import median, quantiles
+from typing import Any
+
+import uvloop
+
+from app.sandbox.redis import free_port
+from benchmarks.rig import Ask, Rig, Server, exchange, ready
+from benchmarks.sinks import Sinks
+
+ROUNDS = 5
+SAID = {
+    "call_id": "call-#",
+    "description": "Le bouton pour envoyer la réponse ne marche pas (#)",
+    "severity": "high",
+}
+USER = {"id": "user-#", "name": "Sample User", "level": "CM2"}
+REPORT = Ask("POST", "/api/voice/tools/report-bug", SAID, '"reported"')
+FLOOR, INLINE = REPORT._replace(path="/floor"), REPORT._replace(path="/inline")
+CONTEXT = Ask("PUT", "/api/voice/calls/call-#/context", {"user": USER, "agent": "k12"}, "")
+TURN = {"user": USER, "subject": "histoire", "message": "Qui a fondé l'empire du Mali, et en quelle année ?"}
+CONFIG = Ask("POST", "/api/conversations/conversation-#/config", TURN, '"pinned":true')
+NO_WHATSAPP = dict.fromkeys(
+    ("TWILIO_ACCOUNT_SID", "TWILIO_AUTH_TOKEN", "TWILIO_WHATSAPP_FROM", "GRIOT_WHATSAPP_TO"), ""
+)
+
+
+def show(measure: str, pairs: list[tuple[float, float]], unit: str, target: str) -> None:
+    """Each pair is Griot's figure and its peer's, taken one after the other."""
+    ratios = sorted(ours / theirs for ours, theirs in pairs)
+    ours, theirs = (median(each) for each in zip(*pairs, strict=True))
+    spread = f"{median(ratios):.3g} ({ratios[0]:.3g} to {ratios[-1]:.3g})"
+    print(f"{measure}: {ours:.4g} against {theirs:.4g} {unit}; ratio {spread}; target {target}", flush=True)
+
+
+async def until(condition: Callable[[], bool], seconds: float = 120) -> None:
+    async with asyncio.timeout(seconds):
+        while not condition():
+            await asyncio.sleep(0.002)
+
+
+async def accept(rig: Rig) -> None:
+    griot, peers, pairs = await rig.griot("serve", "--no-worker"), await rig.peers(), []
+    for _ in range(ROUNDS):
+        first = rig.number
+        await rig.wrk(griot, CONTEXT, 4)  # Every report then comes from a known caller, which costs more.
+        pairs.append((await rig.wrk(griot, REPORT, 3, first=first), await rig.wrk(peers, FLOOR, 3)))
+    show("Reports accepted, against the floor", pairs, "a second", "0.8 or more")
+
+
+async def config(rig: Rig) -> None:
+    griot, peers = await rig.griot("serve", "--no-worker"), await rig.peers()
+    pairs = [(await rig.wrk(griot, CONFIG, 3), await rig.wrk(peers, FLOOR, 3)) for _ in range(ROUNDS)]
+    show("Config for new conversations, against the floor", pairs, "a second", "0.6 or more")
+
+
+async def reply(rig: Rig) -> None:
+    griot, peers, sinks = await rig.griot("serve"), await rig.peers(), rig.sinks
+
+    async def p99(server: Server, ask: Ask) -> float:
+        return quantiles(await rig.paced(server, ask, 500, 50), n=100)[-1] * 1000
+
+    sinks.delay = 0.15
+    await rig.paced(griot, REPORT, 100, 50)
+    await rig.paced(peers, INLINE, 100, 50)
+    pairs = [(await p99(griot, REPORT), await p99(peers, INLINE)) for _ in range(ROUNDS)]
+    show("Reply p99 at 50 a second, against sending inline", pairs, "ms", "0.05 or less")
+
+    web = await rig.griot("serve", "--no-worker", GRIOT_KEY_PREFIX="no-worker")
+    pairs = [(await p99(web, REPORT), inline) for _, inline in pairs]
+    show("The same from a process with no worker", pairs, "ms", "none")
+
+    async def p50(delay: float) -> float:
+        sinks.delay = delay
+        return median(await rig.paced(griot, REPORT, 250, 50)) * 1000
+
+    healthy = await p50(0)
+    show("Reply p50 with providers hanging, against instant", [(await p50(3600), healthy)], "ms", "no slower")
+
+
+async def email(rig: Rig) -> None:
+    program = shutil.which("prometheus-alertmanager") or shutil.which("alertmanager")
+    if not program:
+        raise RuntimeError("install prometheus-alertmanager")
+    mail = {"to": "oncall@example.com", "from": "peer@example.com", "require_tls": False}
+    mail["smarthost"] = f"127.0.0.1:{rig.settings['SMTP_PORT']}"
+    route = {"receiver": "mail", "group_by": ["..."], "group_wait": "0s"}
+    file, port = rig.folder / "alertmanager.yml", free_port()
+    file.write_text(json.dumps({"route": route, "receivers": [{"name": "mail", "email_configs": [mail]}]}))
+    flags = [
+        f"--config.file={file}",
+        f"--storage.path={rig.folder}",
+        f"--web.listen-address=127.0.0.1:{port}",
+    ]
+    alertmanager = await ready(
+        rig.spawn([program, *flags, "--cluster.listen-address="], port, {}), "/-/ready"
+    )
+    alert = Ask("POST", "/api/v2/alerts", [{"labels": {"alertname": "call-#"}, "annotations": SAID}], "")
+    griot = await rig.griot("serve", **NO_WHATSAPP)
+
+    async def p50(server: Server, ask: Ask) -> float:
+        reader, writer = await asyncio.open_connection("127.0.0.1", server.port)
+        times = []
+        for _ in range(60):
+            rig.number += 1
+            rig.sinks.mailed.clear()
+            started = time.perf_counter()
+            await exchange(reader, writer, ask, rig.number)
+            await asyncio.wait_for(rig.sinks.mailed.wait(), 10)
+            times.append(rig.sinks.mailed_at - started)
+            await asyncio.sleep(0.03)
+        writer.close()
+        return median(times) * 1000
+
+    pairs = [(await p50(griot, REPORT), await p50(alertmanager, alert)) for _ in range(ROUNDS)]
+    show("POST to email received, p50, against Alertmanager", pairs, "ms", "2 or less")
+
+
+async def drain(rig: Rig) -> None:
+    web, peers, sinks, pairs = await rig.griot("serve", "--no-worker"), await rig.peers(), rig.sinks, []
+    for _ in range(ROUNDS):
+        rig.redis.flushall()
+        await rig.paced(web, REPORT, backlog := 2000, 500)
+        sinks.mails = sinks.pings = 0
+        worker = await rig.griot("worker")
+        await until(lambda: sinks.mails + sinks.pings > 0)
+        started = time.perf_counter()
+        await until(lambda: min(sinks.mails, sinks.pings) >= backlog)
+        ours = backlog / (time.perf_counter() - started)
+        worker.stop()
+        pairs.append((ours, await rig.wrk(peers, INLINE, 4)))
+    show("Backlog drained, against sending inline", pairs, "reports a second", "2 or more")
+
+
+async def scale(rig: Rig) -> None:
+    async def filled(count: int) -> Server:
+        server, first = await rig.griot("serve", "--no-worker", GRIOT_KEY_PREFIX=f"n{count}"), rig.number
+        while rig.number - first < count:
+            await rig.wrk(server, REPORT, 1)
+        return server
+
+    few, many = await filled(10_000), await filled(100_000)
+    for name, ask in (
+        ("Reply", REPORT),
+        ("Listing", Ask("GET", "/api/reports?state=open", "", '"items":[{')),
+    ):
+        pairs = []
+        for _ in range(ROUNDS):
+            small, large = [median(await rig.paced(server, ask, 60, 40)) * 1000 for server in (few, many)]
+            pairs.append((large, small))
+        show(f"{name} p50 with 100,000 reports, against 10,000", pairs, "ms", "1.2 or less")
+
+
+async def footprint(rig: Rig) -> None:
+    times = []
+    for _ in range(ROUNDS):
+        started = time.perf_counter()
+        griot = await rig.griot("serve")
+        times.append(time.perf_counter() - started)
+        await asyncio.sleep(2)
+        idle = griot.megabytes
+        griot.stop()
+    print(f"Ready in {median(times):.2f} s; idle at {idle:.0f} MB")
+
+    def used() -> int:
+        info: Any = rig.redis.info("memory")
+        return int(info["used_memory"]) - int(info["mem_clients_normal"])
+
+    web, before = await rig.griot("serve", "--no-worker"), used()
+    await rig.paced(web, CONFIG, count := 10_000, 500)
+    whole = used() - before
+    rig.redis.delete(*(key for key in rig.redis.scan_iter(count=1000) if b":pin:" not in key))
+    print(f"Redis bytes per conversation: {whole // count}, of which the pin {(used() - before) // count}")
+
+    griot = await rig.griot("serve")
+    turns = [{"role": "MESSAGE_ROLE_USER", "text": "mot " * 25}] * 10
+    for name, ask in (
+        ("no", REPORT),
+        ("ten 100-character", REPORT._replace(body=SAID | {"conversation_history": turns})),
+    ):
+        rig.redis.flushall()
+        before, rig.sinks.pings = used(), 0
+        await rig.paced(griot, ask, count := 1000, 50)
+        await until(lambda: rig.sinks.pings >= 1000)
+        await asyncio.sleep(1)
+        rig.redis.delete(
+            *rig.redis.scan_iter("*:tasks:*", count=1000)
+        )  # Receipt timers, which end in minutes.
+        print(f"Redis bytes per delivered report with {name} turns: {(used() - before) // count}")
+
+
+async def soak(rig: Rig) -> None:
+    griot, sizes = await rig.griot("serve"), []
+    for _ in range(10):
+        await asyncio.gather(rig.paced(griot, REPORT, 600, 20), rig.paced(griot, CONFIG, 3000, 100))
+        sizes.append(round(griot.megabytes))
+    print(f"MB every 30 s, at 20 reports and 100 configs a second: {sizes}")
+    rate = await rig.wrk(griot, REPORT, 5, connections=500)
+    print(f"500 connections: {rate:.0f} reports a second, no error, {griot.megabytes:.0f} MB")
+
+
+MEASURES: dict[str, Callable[[Rig], Awaitable[None]]] = {
+    each.__name__: each for each in (accept, config, reply, email, drain, scale, footprint, soak)
+}
+
+
+async def main(names: list[str]) -> None:
+    for name in names:
+        with ExitStack() as stack:
+            folder, sinks = Path(stack.enter_context(tempfile.TemporaryDirectory())), Sinks()
+            await MEASURES[name](Rig(folder, stack, sinks, await sinks.start()))
+
+
+if __name__ == "__main__":
+    if not shutil.which("wrk") or set(sys.argv[1:]) - MEASURES.keys():
+        sys.exit(f"Needs wrk on PATH. Measures: {' '.join(MEASURES)}")
+    uvloop.run(main(sys.argv[1:] or list(MEASURES)))
