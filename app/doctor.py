@@ -14,12 +14,13 @@ from config.context import Context
 from config.env import Env
 from config.files import ConfigError
 from notifications.actions import advance
-from notifications.filing import file, hourly_quota
+from notifications.connection import REDIS_FAULTS
+from notifications.filing import file
 from notifications.health import health
 from notifications.record import Delivery
 from notifications.report import draft
 from notifications.retry import SendError
-from notifications.store import REDIS_FAULTS, StoreError
+from notifications.store import StoreError
 
 _PROVIDERS = {
     "smtp": ("SMTP", "check SMTP_HOST, SMTP_PORT, SMTP_SECURITY, SMTP_USERNAME and SMTP_PASSWORD"),
@@ -136,7 +137,7 @@ async def _test_alert(service: Service, seconds: float) -> list[Finding]:
     """Goes the whole way, through the running worker, so that it tests what a real report would meet."""
     desk = service.desk
     report = draft(desk.profile, Context(), "system", desk.profile.labels.test, "high")
-    id = str((await file(desk, report, [hourly_quota(desk.keys, report.id, report, 1)])).id)
+    id = str((await file(desk, report)).id)
     ringing = {each.id for each in desk.first if each.rings}
     wanted = {each.id for each in desk.first}
 

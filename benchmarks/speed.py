@@ -81,11 +81,14 @@ async def reply(rig: Rig) -> None:
     show("The same from a process with no worker", pairs, "ms", "none")
 
     async def p50(delay: float) -> float:
-        sinks.delay = delay
-        return median(await rig.paced(griot, REPORT, 250, 50)) * 1000
+        sinks.delay, owed = delay, sinks.pings + 100
+        times = await rig.paced(griot, REPORT, 100, 50)
+        sinks.delay = 0
+        await until(lambda: sinks.pings >= owed)
+        return median(times) * 1000
 
-    healthy = await p50(0)
-    show("Reply p50 with providers hanging, against instant", [(await p50(3600), healthy)], "ms", "no slower")
+    pairs = [(await p50(3), await p50(0)) for _ in range(ROUNDS)]  # Three seconds outlast a round.
+    show("Reply p50 with providers hanging, against instant", pairs, "ms", "no slower")
 
 
 async def email(rig: Rig) -> None:

@@ -126,7 +126,6 @@ class Labels(Table):
     conversation: Text
     model: Text
     prompt_version: Text
-    category: Text
     app: Text
     generation: Text
     as_given: Text

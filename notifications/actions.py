@@ -49,11 +49,11 @@ async def advance(desk: Desk, id: str, state: State, by: str) -> Record | None:
             )
             change.write("ZADD", desk.keys.listing(report.kind, state, report.severity), 0, position(report))
             change.write("ZREM", desk.keys.escalating, id)
+        record.rely_on("joined")  # A report that joins a summary now has not been answered.
         record.set("state", state)
         record.note(state, by)
         for delivery in record.deliveries:
-            destination = desk.destinations.get(delivery.destination)
-            if delivery.state == "pending" and destination and destination.rings:
+            if delivery.state in ("pending", "dead") and desk.rings(delivery):
                 delivery.state = "cancelled"
                 record.put(delivery)
         desk.announce(record, f"report.{state}")

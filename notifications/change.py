@@ -15,7 +15,8 @@ from notifications.quota import Outcome, Quota
 from notifications.store import Script, Store
 
 TIMERS = "timers"
-"""The lane of the jobs that send nothing themselves."""
+"""The lane of the jobs that wait for no provider."""
+ULTRAVOX = "ultravox"
 
 _COMMIT = Script("""
 local now, quotas, expected, writes, lifetimes = unpack(cjson.decode(ARGV[1]))
@@ -53,9 +54,9 @@ for _, write in ipairs(writes) do
   write[2] = KEYS[write[2]]
   redis.call(unpack(write))
 end
-for _, life in ipairs(lifetimes) do
+for _, life in ipairs(lifetimes) do  -- Never shortened: an index must outlive what older settings stored.
   local key = KEYS[life[1]]
-  if life[3] or redis.call('TTL', key) == -1 then redis.call('EXPIRE', key, life[2]) end
+  if redis.call('TTL', key) < (life[3] and life[2] or 0) then redis.call('EXPIRE', key, life[2]) end
 end
 return {'done'}
 """)
@@ -68,6 +69,7 @@ class Change:
         self.store = store
         self.keys = store.keys
         self.at = now()
+        self._ms = ms(self.at)
         self._indexes: dict[Key, int] = {}
         self._written: dict[Key, int] = {}
         self._quotas: list[tuple[int, str, str, int, int, int]] = []
@@ -81,7 +83,7 @@ class Change:
     def spend(self, quota: Quota, value: str = "") -> None:
         """Commit only if the quota has room and has not seen this member, whose repeats then get `value`."""
         index = self.keep(quota.key)
-        entry = f"{ms(self.at)}{value}"
+        entry = f"{self._ms}{value}"
         self._quotas.append(
             (index, quota.member, entry, quota.limit, quota.seconds * 1000, quota.key.seconds)
         )
@@ -99,9 +101,9 @@ class Change:
         self.write("XADD", self.keys.outbox, "*", "job", f"{lane} {job} {ms(due or self.at)} {argument}")
 
     def index(self, key: Key, member: str) -> None:
-        """Note a member in a sorted set that forgets each one after the key's lifetime."""
-        self.write("ZREMRANGEBYSCORE", key, "-inf", ms(self.at) - key.seconds * 1000)
-        self.write("ZADD", key, ms(self.at), member)
+        """Note a member in a sorted set, scored by when it may be forgotten."""
+        self.write("ZREMRANGEBYSCORE", key, "-inf", self._ms)
+        self.write("ZADD", key, "GT", self._ms + key.seconds * 1000, member)
 
     def belongs_to(self, user_id: str | None, kind: str, id: str) -> None:
         """Note that erasing the user must erase this record, call or conversation."""
@@ -112,7 +114,7 @@ class Change:
         if not self._written:
             return Outcome("done")
         lifetimes = [(index, key.seconds, key.sliding) for key, index in self._written.items()]
-        plan = to_json((ms(self.at), self._quotas, self._expected, self._writes, lifetimes))
+        plan = to_json((self._ms, self._quotas, self._expected, self._writes, lifetimes))
         return Outcome(*await self.store.run(_COMMIT, list(self._indexes), plan, replicated=replicated))
 
     def _index(self, key: Key) -> int:

@@ -68,7 +68,7 @@ async def _begin(
     """Whether to send now. Either way, the record's edits say what was decided."""
     if delivery.state == "sending":
         delivery.attempts[-1].outcome = "interrupted"
-    rings = destination is not None and destination.rings
+    rings = desk.rings(delivery)
     if (rings and record.state != "open") or (record.kind == "summary" and not covered):
         if record.kind == "summary":  # Had a report just joined it, cancelling would lose that report's ping.
             record.rely_on("joined")
@@ -78,9 +78,6 @@ async def _begin(
     if destination and rings:
         if not await flood.admits(desk, record, delivery, destination):
             return False
-        record.change.write(
-            "HSET", desk.keys.phone(destination.id), "latest", f"{ms(record.change.at)} {record.id}"
-        )
         if not delivery.failures:
             timeout = later(desk.profile.oncall.receipt_timeout)
             record.change.enqueue("check_receipt", record.ref(delivery), timeout, delivery.lane)
@@ -135,11 +132,7 @@ def _apply(
             return
         outcomes.fail(desk, record, delivery, result)
     else:
-        delivery.provider_id = result
-        if result:
-            record.change.write("SET", desk.keys.message(result), record.id)
-        if attempt.outcome != "failed":
-            attempt.outcome = "accepted"
+        outcomes.accept(desk, record, delivery, attempt, result)
         if current:
             outcomes.succeed(desk, record, delivery, "sent")
     record.put(delivery)

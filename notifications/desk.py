@@ -10,7 +10,7 @@ from pydantic_core import to_json
 from config.profile import Profile
 from notifications.change import Change
 from notifications.destination import SAFEGUARDING, SUBSCRIBERS, Destination
-from notifications.record import Record
+from notifications.record import Delivery, Record
 from notifications.report import Report
 from notifications.signing import Links
 from notifications.store import Store
@@ -41,6 +41,9 @@ class Desk:
 
     def first_filled(self, groups: Iterable[str]) -> list[Destination]:
         return next(filter(None, map(self.group, groups)), [])
+
+    def rings(self, delivery: Delivery) -> bool:
+        return delivery.destination in self.destinations and self.destinations[delivery.destination].rings
 
     def audience(self, report: Report) -> list[Destination]:
         return self.group(SAFEGUARDING) if report.kind == "distress" else self.first

@@ -5,8 +5,9 @@ import logging
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
+from notifications import outcomes
 from notifications.change import Change
-from notifications.clock import later, ms
+from notifications.clock import later
 from notifications.courier import send
 from notifications.desk import Desk
 from notifications.destination import Destination
@@ -105,28 +106,24 @@ class Direct:
 
 async def _store(desk: Desk, report: Report, quotas: Sequence[Quota], sent: Mapping[str, str | None]) -> bool:
     """Give a report its history, its escalation and the deliveries it missed. False means try again."""
-    record = await desk.open(report.id)
-    if not (record and ms(record.created) == ms(report.created_at)):
-        filed = await file(desk, report, quotas, already_sent=sent)
-        if filed.status != "reported":  # People hold its reference, so it is kept all the same.
-            once = Quota(desk.keys.quota("direct", report.id), "", 1, desk.keys.retention)
-            filed = await file(desk, report, [once], already_sent=sent)
-        if not (record := await desk.open(filed.id or report.id)):
-            return True  # Erased already.
 
-    if not any(entry.event == "sent_directly" for entry in record.timeline):  # The write we gave up on ran.
+    def mark_sent(record: Record) -> None:
         record.note("sent_directly", "Redis did not confirm in time")
-    for delivery in record.deliveries:
-        if delivery.cause != "alert" or delivery.destination not in sent:
-            continue
-        provider_id = sent[delivery.destination]
-        if delivery.state == "pending":
-            delivery.state, delivery.provider_id = "sent", provider_id
-            delivery.attempts.append(Attempt(at=report.created_at, outcome="accepted"))
-            record.put(delivery)
-        if provider_id:  # So that a reply which quotes the message finds the report.
-            record.change.write("SET", desk.keys.message(provider_id), record.id)
-        if desk.destinations[delivery.destination].rings:  # Its receipt may have come during the outage.
-            due = later(desk.profile.oncall.receipt_timeout, report.created_at)
-            record.change.enqueue("check_receipt", record.ref(delivery), due, delivery.lane)
-    return await record.save()
+        for delivery in record.deliveries:
+            if delivery.state == "pending" and delivery.cause == "alert" and delivery.destination in sent:
+                delivery.state = "sent"
+                delivery.attempts.append(attempt := Attempt(at=report.created_at))
+                outcomes.accept(desk, record, delivery, attempt, sent[delivery.destination])
+                record.put(delivery)
+                if desk.rings(delivery):  # Its receipt may have come during the outage.
+                    due = later(desk.profile.oncall.receipt_timeout, report.created_at)
+                    record.change.enqueue("check_receipt", record.ref(delivery), due, delivery.lane)
+
+    record = await desk.open(report.id)
+    if record and record.created == report.created_at:  # The write that we gave up on ran after all.
+        if not any(entry.event == "sent_directly" for entry in record.timeline):
+            mark_sent(record)
+        return await record.save()
+    if (await file(desk, report, quotas, amend=mark_sent)).status != "reported":
+        await file(desk, report, amend=mark_sent)  # People hold its reference, so it is kept all the same.
+    return True

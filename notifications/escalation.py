@@ -3,6 +3,8 @@
 import asyncio
 import logging
 
+from pydantic import BaseModel
+
 from notifications.change import Change
 from notifications.clock import from_ms, later, ms
 from notifications.desk import Desk
@@ -10,6 +12,14 @@ from notifications.record import Record
 from notifications.report import new_reference
 
 log = logging.getLogger("griot")
+
+
+class Climb(BaseModel):
+    next: int = 0
+    """The index of the step to take next."""
+    stepped_ms: int = 0
+    began_ms: int = 0
+    """When the first step was taken."""
 
 
 async def escalate(desk: Desk) -> None:
@@ -20,47 +30,51 @@ async def escalate(desk: Desk) -> None:
 
 async def _try_step(desk: Desk) -> bool:
     store, keys = desk.store, desk.keys
-    last, oldest = await asyncio.gather(
-        store.call("HGET", keys.escalation.name, "last"),
+    stored, oldest = await asyncio.gather(
+        store.call("HGET", keys.escalation.name, "climb"),
         store.call("ZRANGE", keys.escalating.name, 0, 0, "WITHSCORES"),
     )
     if not oldest:
         return True
-    index, since = 0, int(float(oldest[1]))
-    taken, taken_at = map(int, (last or "0 0").split())
-    if since <= taken_at:  # Someone who went through the last step is still waiting: climb on.
-        index, since = min(taken + 1, len(desk.steps) - 1), taken_at
-
-    change = Change(store)
-    step = desk.steps[index]
-    if (due := later(step.after, from_ms(since))) > change.at:
+    climb, waiting_since = Climb.model_validate_json(stored or "{}"), int(float(oldest[1]))
+    if waiting_since > climb.stepped_ms:  # All who went through the last step have been answered.
+        climb = Climb(stepped_ms=waiting_since)
+    index = min(climb.next, len(desk.steps) - 1)
+    step, change = desk.steps[index], Change(store)
+    if (due := later(step.after, from_ms(climb.stepped_ms))) > change.at:
         change.enqueue("escalate", due=due)
         return bool(await change.commit())
 
-    ids = await store.call("ZRANGEBYSCORE", keys.escalating.name, "-inf", ms(change.at))
-    hashes = await asyncio.gather(*(store.fields(keys.record(id)) for id in ids))
-    waiting = [Record(change, id, fields) for id, fields in zip(ids, hashes, strict=True) if fields]
+    at = ms(change.at)
+    ids = await store.call("ZRANGEBYSCORE", keys.escalating.name, "-inf", at)
+    pinged = await _ping(desk, change, ids, f"escalation{index + 1}", step.to)
+    climb = Climb(next=(index + 1) % len(desk.steps), stepped_ms=at, began_ms=climb.began_ms if index else at)
+    if climb.next == 0:  # The list has an end. Reports that missed its first step get a climb of their own.
+        change.write("ZREMRANGEBYSCORE", keys.escalating, "-inf", climb.began_ms)
+    change.expect(keys.escalation, "climb", stored)
+    change.write("HSET", keys.escalation, "climb", climb.model_dump_json())
+    change.enqueue("escalate", due=later(desk.steps[climb.next].after, change.at))
+    if done := bool(await change.commit()):
+        log.info("escalation.step", extra={"step": index + 1, "to": step.to, "reports": pinged})
+    return done
+
+
+async def _ping(desk: Desk, change: Change, ids: list[str], cause: str, group: str) -> int:
+    """Add one ping for the reports that are still open: the report's own, or a summary of several."""
+    hashes = await asyncio.gather(*(desk.store.fields(desk.keys.record(id)) for id in ids))
+    waiting = [
+        Record(change, id, fields)
+        for id, fields in zip(ids, hashes, strict=True)
+        if fields.get("state") == "open"
+    ]
+    if not waiting:
+        return 0
+    subject = waiting[0] if len(waiting) == 1 else Record.create(change, new_reference(), "summary", "{}")
     for record in waiting:
         record.rely_on("state")
-    if waiting := [record for record in waiting if record.state == "open"]:
-        subject = waiting[0] if len(waiting) == 1 else Record.create(change, new_reference(), "summary", "{}")
-        for record in waiting:
-            record.note("escalated", step.to if record is subject else f"{step.to}, in summary {subject.id}")
-            if record is not subject:
-                subject.set(f"c:{record.id}", "1")
-        for destination in desk.group(step.to):
-            subject.put(destination.delivery(f"escalation{index + 1}", change.at))
-
-    change.expect(keys.escalation, "last", last)
-    if waiting and index + 1 < len(desk.steps):
-        change.write("HSET", keys.escalation, "last", f"{index} {ms(change.at)}")
-        change.enqueue("escalate", due=later(desk.steps[index + 1].after, change.at))
-    else:
-        change.write(
-            "HSET", keys.escalation, "last", f"{ms(change.at)} 0"
-        )  # Unique, so a twin's commit fails.
-        for id in ids:
-            change.write("ZREM", keys.escalating, id)
-    if done := bool(await change.commit()):
-        log.info("escalation.step", extra={"step": index + 1, "to": step.to, "reports": len(waiting)})
-    return done
+        record.note("escalated", group if record is subject else f"{group}, in summary {subject.id}")
+        if record is not subject:
+            subject.set(f"c:{record.id}", "1")
+    for destination in desk.group(group):
+        subject.put(destination.delivery(cause, change.at))
+    return len(waiting)

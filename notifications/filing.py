@@ -1,17 +1,17 @@
 """Filing a report: limits, storage, indexes and outbox in one atomic step."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from typing import Literal, NamedTuple
 
 from notifications import stats
-from notifications.change import Change
+from notifications.change import ULTRAVOX, Change
 from notifications.clock import later, ms
 from notifications.desk import Desk
 from notifications.keys import HOUR, Keys
 from notifications.listing import position
 from notifications.quota import Outcome, Quota
-from notifications.record import Attempt, Record
+from notifications.record import Record
 from notifications.report import Report, fingerprint, new_reference
 
 TRANSCRIPT_DELAY_SECONDS = 3
@@ -46,17 +46,21 @@ def hourly_quota(keys: Keys, owner: str, report: Report, limit: int) -> Quota:
 async def file(
     desk: Desk,
     report: Report,
-    quotas: Sequence[Quota],
+    quotas: Sequence[Quota] = (),
     *,
     call_ended: bool = False,
-    already_sent: Mapping[str, str | None] = {},
+    amend: Callable[[Record], None] | None = None,
 ) -> Filed:
-    """Store a report unless a quota refuses it. `already_sent` maps destinations to their providers' ids."""
+    """Store a report unless a quota refuses it. `amend` edits the new record within the same step."""
+    # A script that is sent twice knows itself by a quota, so there is always one.
+    quotas = quotas or [Quota(desk.keys.quota("once", report.id, seconds=HOUR), "", 1, HOUR)]
     while True:
         change = Change(desk.store)
         for quota in quotas:
             change.spend(quota, report.id)
-        add_report(desk, change, report, already_sent)
+        record = add_report(desk, change, report)
+        if amend:
+            amend(record)
         if call_ended and report.call_id:
             request_transcript(change, report.call_id)
         outcome = await change.commit(replicated=True)
@@ -66,22 +70,14 @@ async def file(
 
 
 def request_transcript(change: Change, call_id: str, failures: int = 0, due: datetime | None = None) -> None:
-    change.enqueue("transcript", f"{failures} {call_id}", due or later(TRANSCRIPT_DELAY_SECONDS))
+    change.enqueue("transcript", f"{failures} {call_id}", due or later(TRANSCRIPT_DELAY_SECONDS), ULTRAVOX)
 
 
-def add_report(
-    desk: Desk, change: Change, report: Report, already_sent: Mapping[str, str | None] = {}
-) -> None:
+def add_report(desk: Desk, change: Change, report: Report) -> Record:
     keys, created = desk.keys, report.created_at
     record = Record.create(change, report.id, report.kind, report.model_dump_json(exclude_none=True), created)
     for destination in desk.audience(report):
-        delivery = destination.delivery("alert", desk.ring_time(report) if destination.rings else created)
-        if destination.id in already_sent:
-            delivery.state, delivery.provider_id = "sent", already_sent[destination.id]
-            delivery.attempts = [Attempt(at=created, outcome="accepted")]
-        record.put(delivery)
-    if already_sent:
-        record.note("sent_directly", "Redis was unavailable")
+        record.put(destination.delivery("alert", desk.ring_time(report) if destination.rings else created))
     desk.announce(record, "report.created")
 
     change.write("ZADD", keys.listing(report.kind, "open", report.severity), 0, position(report))
@@ -93,3 +89,4 @@ def add_report(
     if desk.steps and desk.is_urgent(report):
         change.write("ZADD", keys.escalating, ms(change.at), report.id)
         change.enqueue("escalate", due=later(desk.steps[0].after, change.at))
+    return record

@@ -4,6 +4,7 @@ from datetime import datetime
 
 from pydantic import BaseModel
 
+from notifications.change import Change
 from notifications.clock import later
 from notifications.desk import Desk
 from notifications.destination import Destination
@@ -33,32 +34,39 @@ class Gate(BaseModel):
 async def admits(desk: Desk, record: Record, delivery: Delivery, phone: Destination) -> bool:
     """Whether this ping may go now. If not, the record's pending edits fold it into the phone's summary."""
     policy, change, key = desk.profile.oncall.flood, record.change, desk.keys.phone(phone.id)
-    if not policy.pings or record.kind != "bug" or delivery.cause not in ("alert", "fallback"):
+    # Summaries and escalation steps are few when on time. Late ones, after an outage, may be many.
+    few = record.kind == "summary" or delivery.cause.startswith("escalation")
+    on_time = not delivery.attempts or change.at < later(policy.window / 5, delivery.attempts[0].at)
+    if not policy.pings or record.kind == "distress" or (few and on_time):
         return True
     stored = await desk.store.call("HGET", key.name, "gate")
     gate = Gate.model_validate_json(stored or "{}")
-    admitted = gate.admit(
-        record.id, record.report.severity == "critical", change.at, policy.pings, policy.window
-    )
-    if not admitted:
-        gate.summary = await _open_summary(desk, record, delivery, phone, gate)
-        change.write("HSET", desk.keys.record(gate.summary), f"c:{record.id}", "1", "joined", record.id)
+    if record.id == gate.summary:
+        return True
+    critical = record.is_report and record.report.severity == "critical"
+    if not (admitted := gate.admit(record.id, critical, change.at, policy.pings, policy.window)):
+        gate.summary = await _open_summary(desk, change, phone, gate)
+        for id in record.covers or [record.id]:
+            change.write("HSET", desk.keys.record(gate.summary), f"c:{id}", "1", "joined", id)
         delivery.state, delivery.summary = "summarised", gate.summary
+        record.rely_on("joined")
         record.put(delivery)
     change.expect(key, "gate", stored)
     change.write("HSET", key, "gate", gate.model_dump_json())
     return admitted
 
 
-async def _open_summary(desk: Desk, record: Record, held: Delivery, phone: Destination, gate: Gate) -> str:
-    """The phone's summary if it has not left yet, else a new one, due when the window has room."""
-    change, field = record.change, f"d:{held.name}"
+async def _open_summary(desk: Desk, change: Change, phone: Destination, gate: Gate) -> str:
+    """The phone's summary if nobody has seen it yet, else a new one, due when the window has room."""
+    due = later(desk.profile.oncall.flood.window, min(gate.pings.values()))
+    ping = phone.delivery("alert" if phone in desk.first else "fallback", due)
     if gate.summary:
-        key = desk.keys.record(gate.summary)
-        stored = await desk.store.call("HGET", key.name, field)
-        if stored and Delivery.model_validate_json(stored).state == "pending":
-            change.expect(key, field, stored)
+        key, fields = desk.keys.record(gate.summary), (f"d:{ping.name}", "fallback")
+        stored, fell_back = await desk.store.call("HMGET", key.name, *fields)
+        if stored and not fell_back and Delivery.model_validate_json(stored).state == "pending":
+            change.expect(key, fields[0], stored)
+            change.expect(key, fields[1], None)
             return gate.summary
     summary = Record.create(change, new_reference(), "summary", "{}")
-    summary.put(phone.delivery(held.cause, later(desk.profile.oncall.flood.window, min(gate.pings.values()))))
+    summary.put(ping)
     return summary.id

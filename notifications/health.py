@@ -25,21 +25,23 @@ class Health:
 
 async def health(desk: Desk) -> Health:
     store, keys, at = desk.store, desk.keys, ms(now())
-    pending, oldest, stalled, dead, counters = await asyncio.gather(
+    pending, oldest, stalled, recent, dead, counters = await asyncio.gather(
         store.call("ZCARD", keys.pending.name),
         store.call("ZRANGEBYSCORE", keys.pending.name, "-inf", at, "WITHSCORES", "LIMIT", 0, 1),
         store.call(
             "ZREVRANGEBYSCORE", keys.pending.name, at - STALLED_SECONDS * 1000, "-inf", "LIMIT", 0, 1000
         ),
+        store.call("ZREVRANGEBYSCORE", keys.pending.name, at, "-inf", "LIMIT", 0, 1000),
         store.call("ZCARD", keys.dead.name),
         store.fields(keys.counters),
     )
-    failing = {
-        each.channel
-        for each in desk.first
-        if counters.get(f"last:{each.id}") in ("retry", "dead")
-        or any(ref.endswith(each.id) for ref in stalled)
-    }
+
+    def is_failing(id: str) -> bool:
+        last = counters.get(f"last:{id}")
+        return last == "dead" or any(
+            ref.endswith(id) for ref in (stalled + recent if last == "retry" else stalled)
+        )
+
     counts = {name: value for name, value in counters.items() if name.startswith("delivery:")}
     return Health(
         pending=pending,
@@ -48,5 +50,5 @@ async def health(desk: Desk) -> Health:
         expired_undelivered=int(counters.get("expired", 0)),
         expired_this_week=at - int(counters.get("expired_at", 0)) < 7 * DAY * 1000,
         deliveries={tuple(name.split(":")[1:]): int(value) for name, value in counts.items()},
-        failing=sorted(failing),
+        failing=sorted({each.channel for each in desk.first if is_failing(each.id)}),
     )

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import random
 from itertools import product
 
 import httpx
@@ -12,10 +13,11 @@ from config.schema import SEVERITIES
 from notifications.change import Change
 from notifications.clock import later, ms
 from notifications.desk import Desk
+from notifications.escalation import escalate
 from notifications.filing import file
 from notifications.health import health
 from notifications.keys import DAY
-from notifications.listing import stamp
+from notifications.listing import id_at, stamp
 from notifications.quota import Quota
 from notifications.record import split_ref
 from notifications.report import STATES, draft
@@ -29,11 +31,9 @@ _AT_ONCE = 500
 async def keep_house(desk: Desk, http: httpx.AsyncClient, heartbeat_url: str | None) -> None:
     await _revive(desk)
     await _watch_expiry(desk)
-    change = Change(desk.store)
-    expired = f"({stamp(later(-desk.keys.retention))}"
-    for index in product(("bug", "distress"), STATES, SEVERITIES):
-        change.write("ZREMRANGEBYLEX", desk.keys.listing(*index), "-", expired)
-    await change.commit()
+    await escalate(desk)  # In case its timer was lost.
+    indexes = product(("bug", "distress"), STATES, SEVERITIES)
+    await asyncio.gather(*(_trim(desk, desk.keys.listing(*index).name) for index in indexes))
 
     if failing := (await health(desk)).failing:
         log.warning("delivery.failing", extra={"channels": failing})
@@ -44,11 +44,26 @@ async def keep_house(desk: Desk, http: httpx.AsyncClient, heartbeat_url: str | N
             log.warning("heartbeat.failed", extra={"error": type(error).__name__})
 
 
+async def _trim(desk: Desk, index: str) -> None:
+    """Unlist expired reports. Age alone does not tell: one stored under a longer retention still exists."""
+    store, old = desk.store, f"({stamp(later(-desk.keys.retention))}"
+    while positions := await store.call("ZRANGEBYLEX", index, "-", old, "LIMIT", 0, _AT_ONCE):
+        exist = await asyncio.gather(
+            *(store.call("EXISTS", desk.keys.record(id_at(each)).name) for each in positions)
+        )
+        if not (gone := [each for each, exists in zip(positions, exist, strict=True) if not exists]):
+            return
+        await store.call("ZREM", index, *gone)
+
+
 async def _revive(desk: Desk) -> None:
     """Queue overdue deliveries again, such as those left in the lane of a destination since removed."""
     overdue = later(-LOST_AFTER_SECONDS)
+    waiting = (desk.keys.pending.name, "-inf", ms(overdue))
+    pages = await desk.store.call("ZCOUNT", *waiting) // _AT_ONCE + 1
+    # A page at random, so that one destination's many retries cannot hide another's lost delivery for ever.
     refs = await desk.store.call(
-        "ZRANGEBYSCORE", desk.keys.pending.name, "-inf", ms(overdue), "LIMIT", 0, _AT_ONCE
+        "ZRANGEBYSCORE", *waiting, "LIMIT", random.randrange(pages) * _AT_ONCE, _AT_ONCE
     )
     records = await asyncio.gather(*(desk.open(split_ref(ref)[0]) for ref in refs))
     change = Change(desk.store)

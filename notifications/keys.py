@@ -79,7 +79,7 @@ class Keys:
 
     def filed(self, place: Place) -> Key:
         """Set: the reports filed from a call or conversation."""
-        return self._shared(f"filed:{digest(*place)}", self._context)
+        return self._shared(f"filed:{digest(*place)}", self._index)
 
     def phone(self, destination: str) -> Key:
         """Hash: a phone's recent pings, its open summary and its latest alert."""

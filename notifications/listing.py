@@ -44,6 +44,10 @@ def position(report: Report) -> str:
     return f"{stamp(report.created_at)}{report.id}"
 
 
+def id_at(position: str) -> str:
+    return position[13:]
+
+
 def stamp(moment: datetime) -> str:
     return f"{min(max(ms(moment), 0), 10**13 - 1):013d}"
 
@@ -65,7 +69,7 @@ async def find(store: Store, filters: Filters) -> tuple[list[Record], str | None
         )
         positions = sorted({each for page in pages for each in page}, reverse=True)
         records = await asyncio.gather(
-            *(Record.load(store, each[13:]) for each in positions[: filters.limit])
+            *(Record.load(store, id_at(each)) for each in positions[: filters.limit])
         )
         for cursor, record in zip(positions, records, strict=False):
             if record and filters.admits(record.report):

@@ -2,10 +2,24 @@
 
 from typing import Literal
 
+from notifications.clock import ms
 from notifications.desk import Desk
 from notifications.destination import SAFEGUARDING, SUBSCRIBERS
-from notifications.record import Delivery, Record
+from notifications.record import Attempt, Delivery, Record
 from notifications.retry import SendError, next_try
+
+
+def accept(desk: Desk, record: Record, delivery: Delivery, attempt: Attempt, provider_id: str | None) -> None:
+    """A provider took the message: a reply that quotes it, or names no alert, now means this record."""
+    delivery.provider_id = provider_id
+    if provider_id:
+        record.change.write("SET", desk.keys.message(provider_id), record.id)
+    if attempt.outcome != "failed":  # Else its receipt came first, and was a failure.
+        attempt.outcome = "accepted"
+        if desk.rings(delivery):
+            record.change.write(
+                "HSET", desk.keys.phone(delivery.destination), "latest", f"{ms(attempt.at)} {record.id}"
+            )
 
 
 def succeed(desk: Desk, record: Record, delivery: Delivery, state: Literal["sent", "delivered"]) -> None:
@@ -38,8 +52,7 @@ def fail(desk: Desk, record: Record, delivery: Delivery, error: SendError) -> No
 
 def fall_back(desk: Desk, record: Record, delivery: Delivery) -> None:
     """Try the next channel or contact, once per record."""
-    failed = desk.destinations.get(delivery.destination)
-    if not (failed and failed.rings and delivery.cause == "alert"):
+    if not (desk.rings(delivery) and delivery.cause == "alert"):
         return
     if record.kind == "distress" or record.state != "open" or "fallback" in record.fields:
         return

@@ -12,7 +12,6 @@ from redis.exceptions import NoScriptError, ReadOnlyError, RedisError
 from redis.exceptions import TimeoutError as Silent
 
 from config.settings import Storage
-from notifications.connection import REDIS_FAULTS as REDIS_FAULTS
 from notifications.connection import close, connect, drop_idle
 from notifications.keys import Key, Keys
 

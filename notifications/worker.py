@@ -17,12 +17,12 @@ from typing import Any
 from docket import Docket, ExponentialRetry, StrikeList, Worker
 from docket.execution import Disposition, TaskCall
 
-from notifications.change import TIMERS, Change
+from notifications.change import TIMERS, ULTRAVOX, Change
 from notifications.clock import from_ms, ms, now
-from notifications.connection import drop_idle, redis_url
+from notifications.connection import REDIS_FAULTS, drop_idle, redis_url
 from notifications.desk import Desk
 from notifications.keys import digest
-from notifications.store import REDIS_FAULTS, StoreError
+from notifications.store import StoreError
 
 log = logging.getLogger("griot")
 
@@ -86,7 +86,7 @@ class _Shift:
 
     async def run(self) -> None:
         async with AsyncExitStack() as stack:
-            names = {TIMERS, *(each.lane for each in self._desk.destinations.values())}
+            names = {TIMERS, ULTRAVOX, *(each.lane for each in self._desk.destinations.values())}
             lanes = {name: await self._open_lane(stack, name) for name in names}
             tasks = [asyncio.create_task(each) for each in (self._relay(lanes), *map(_serve, lanes.values()))]
             stack.push_async_callback(self._drain, tasks)

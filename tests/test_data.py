@@ -1,8 +1,11 @@
 """Children's data: lifetimes, erasure and logs."""
 
 import json
+import re
 import signal
+import time
 from logging import makeLogRecord
+from types import SimpleNamespace
 
 import pytest
 
@@ -102,6 +105,9 @@ async def test_every_key_has_a_lifetime_from_the_retention_settings(griot, sandb
             else 8
         )
         assert each["ttl"] <= days * DAY, key
+        assert (
+            each["ttl"] > 7 * DAY or not re.search(":(user|filed):", key) or ":quota:" in key
+        )  # For erasure.
         assert each["ttl"] <= 7 * DAY or WORD not in repr(each)
 
 
@@ -128,6 +134,29 @@ async def test_erasing_a_user_leaves_no_trace_and_spares_others(griot, sandbox):
     assert (await griot.operator("GET", f"/api/reports/{id}")).status_code == 404
     assert [report["id"] for report in await griot.reports()] == [other]
     assert await griot.metric("griot_dead_letters") == 0
+
+
+async def test_shortening_retention_leaves_older_reports_listed_and_erasable(start, monkeypatch):
+    with monkeypatch.context() as past:
+        past.setattr(
+            "notifications.clock.time", SimpleNamespace(time_ns=lambda: time.time_ns() - 10 * DAY * 10**9)
+        )
+        before = await start(worker=False)
+        await before.identify(user=CHILD)
+        kept, expired = await before.file("un", "call-1"), await before.file("deux")
+    store = before.service.store
+    await store.call("DEL", store.keys.record(expired).name)
+
+    after = await start(GRIOT_RETENTION_DAYS="2", GRIOT_HEARTBEAT_SECONDS="0.1")
+    await after.config(user=CHILD)
+
+    async def trimmed():
+        return await store.call("ZCARD", store.keys.listing("bug", "open", "medium").name) == 1
+
+    await eventually(trimmed)
+    assert [report["id"] for report in await after.reports()] == [kept]
+    assert await store.call("TTL", store.keys.user(CHILD["id"]).name) > 30 * DAY
+    assert (await after.operator("DELETE", f"/api/users/{CHILD['id']}")).json()["reports"] == 1
 
 
 async def test_erasure_cancels_pending_deliveries_and_says_what_ultravox_still_holds(start, sandbox):

@@ -216,6 +216,60 @@ async def test_a_new_urgent_report_starts_at_the_bottom_once_the_last_is_acknowl
     assert [ping.to for ping in sandbox.twilio.sent] == [WHATSAPP] * 4
 
 
+async def test_a_report_that_joins_a_climb_late_still_gets_every_step(start, sandbox):
+    griot = await start(steps(0.3, 1.5, 0.3), **LADDER)
+    await griot.file(severity="critical")
+    await pings(sandbox, 2)
+    late = await griot.file(severity="critical")
+
+    await pings(sandbox, 8)
+    await asyncio.sleep(1)
+    taken = [
+        entry["detail"].partition(",")[0]
+        for entry in (await griot.report(late))["timeline"]
+        if entry["event"] == "escalated"
+    ]
+    assert taken == ["backup", "call", "whatsapp", "backup", "call"] and len(sandbox.twilio.sent) == 8
+
+
+async def test_a_lost_escalation_timer_is_set_again(start, sandbox):
+    web = await start(steps(0.1, 600, 600), worker=False)
+    await web.file(severity="critical")
+    await web.service.store.call("DEL", web.service.store.keys.outbox.name)
+    await start(steps(0.1, 600, 600), GRIOT_HEARTBEAT_SECONDS="0.2")
+    assert "RAPPEL" in (await pings(sandbox, 1))[0].text
+
+
+async def test_a_bare_ack_never_takes_an_alert_that_did_not_get_through(griot, sandbox):
+    await griot.delivery(seen := await griot.file(), "whatsapp", "delivered")
+    sandbox.twilio.faults.queue.append(error(400, 21211))
+    await griot.delivery(unseen := await griot.file(), "whatsapp", "dead")
+    assert await sandbox.twilio.write(griot.url, ON_CALL, "ok") == f"{seen} : pris en charge."
+
+    await griot.operator("POST", f"/api/reports/{unseen}/resolve")
+    assert await griot.metric("griot_dead_letters") == 0  # A ping for a closed report is owed to nobody.
+
+
+async def test_replaying_a_night_of_dead_reminders_is_not_a_flood(start, sandbox):
+    griot = await start(steps(0.05, 600, 600))
+    sandbox.twilio.faults.always = lambda: error(401, 20003)
+    ids = []
+    for _ in range(8):
+        await griot.delivery(
+            id := await griot.file(severity="critical"), "whatsapp", "dead", cause="escalation1"
+        )
+        ids.append(id)
+    sandbox.twilio.faults.always = lambda: None
+    await griot.stop()
+
+    later = await start({"oncall.flood.window": 5})
+    await asyncio.sleep(1)
+    await later.operator("POST", "/api/dead-letters/replay")
+    for id in ids:
+        await later.delivery(id, "whatsapp", "delivered", "summarised", cause="escalation1")
+    assert len({ping.text.partition(" :")[0] for ping in sandbox.twilio.sent}) <= 5
+
+
 async def test_a_hundred_critical_reports_escalate_as_one(start, sandbox):
     workers = [await start(steps(5, 600, 600)) for _ in range(2)]
     ids = await asyncio.gather(*(workers[n % 2].file(severity="critical") for n in range(100)))

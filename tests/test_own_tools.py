@@ -8,6 +8,7 @@ import pytest
 from standardwebhooks import Webhook
 from starlette.responses import JSONResponse, Response
 
+from notifications.keys import Place
 from tests.harness import cli, edited_profile, eventually
 from voice_tools.testing import OfflineCall
 
@@ -92,6 +93,17 @@ async def test_a_crash_or_a_missed_deadline_gets_the_spoken_fallback_and_costs_n
     for slot in ("crash", "crash", "slow"):
         assert (await griot.voice("book", slot=slot)).json() == {"status": "unavailable", "message": SORRY}
     assert (await griot.voice("book", slot="nine")).json()["status"] == "booked"
+
+
+async def test_a_repeat_of_a_call_whose_process_died_is_not_refused_for_ever(start, folder):
+    griot = await start(GRIOT_PROFILE=str(folder))
+    await griot.voice("book", slot="nine")
+    store = griot.service.store
+    await store.call("DEL", store.keys.session(Place("voice", "call-1")).name)  # Its reply was never saved.
+    assert [(await griot.voice("book", slot="nine")).json()["status"] for _ in range(2)] == [
+        "unavailable",
+        "booked",
+    ]
 
 
 async def test_both_schemas_come_from_the_definition(start, folder):

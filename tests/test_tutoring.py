@@ -6,6 +6,7 @@ import re
 import pytest
 
 from app.sandbox import ON_CALL
+from app.sandbox.redis import free_port
 from notifications.stats import daily
 from tests.harness import eventually
 
@@ -109,3 +110,15 @@ async def test_distress_goes_to_safeguarding_alone_outside_the_bug_quota_and_flo
     assert [event["data"]["id"] for event in sandbox.receiver.events()] == [bug]
     call = (await griot.backend("GET", "/api/voice/calls/call-1")).json()
     assert "disparaître" not in json.dumps([await griot.report(bug), call], ensure_ascii=False)
+
+
+async def test_with_redis_away_a_bug_report_carries_no_turns_and_distress_still_does(start, sandbox):
+    griot = await start(**SAFEGUARDING, REDIS_URL=f"redis://127.0.0.1:{free_port()}", worker=False)
+    history = [{"role": "MESSAGE_ROLE_USER", "text": "je veux disparaître"}]
+    for tool in ("flag-distress", "report-bug"):
+        assert (await griot.voice(tool, description="x", conversation_history=history)).json()[
+            "status"
+        ] == "reported"
+    await eventually(lambda: len(sandbox.mail.mails) == 2)
+    quoted = {mail.recipients[0]: "disparaître" in mail.part("plain") for mail in sandbox.mail.mails}
+    assert quoted == {"care@example.com": True, "oncall@example.com": False}

@@ -12,6 +12,7 @@ from config.context import Context
 from config.profile import fill
 from notifications.actions import limited_texts
 from notifications.change import Change
+from notifications.clock import later
 from notifications.desk import Desk
 from notifications.filing import add_report, request_transcript
 from notifications.keys import HOUR
@@ -56,19 +57,18 @@ class CallView(BaseModel):
 async def show_call(desk: Desk, call_id: str) -> CallView | None:
     store, place = desk.store, call_place(call_id)
     fields = await store.fields(desk.keys.session(place))
-    filed = await store.call("SMEMBERS", desk.keys.filed(place).name)
-    if not (fields or filed):
+    ids = await store.call("SMEMBERS", desk.keys.filed(place).name)
+    filed = [record for id in sorted(ids) if (record := await desk.open(id))]
+    forgotten = later(-desk.keys.session(place).seconds)
+    if not (fields or any(record.created > forgotten for record in filed)):
         return None
     seen = [event for event in EVENTS if EVENT + event in fields]
     facts = {name: value for event in seen for name, value in json.loads(fields[EVENT + event]).items()}
     ended = "call.ended" in seen or "call.billed" in seen
-    bugs = [
-        id for id in sorted(filed) if await store.call("HGET", desk.keys.record(id).name, "kind") == "bug"
-    ]
     return CallView(
         call_id=place.id,
         state="ended" if ended else "joined" if "call.joined" in seen else "created",
-        reports=bugs,
+        reports=[record.id for record in filed if record.kind == "bug"],
         limited=await limited_texts(store, place),
         **facts,
         **call_context(fields).__dict__,

@@ -9,12 +9,18 @@ from notifications.filing import hourly_quota
 from notifications.quota import Quota
 from notifications.report import Report, ReportKind, as_text, draft, fingerprint, read_turns, short
 from notifications.store import StoreError
+from voice_tools.backend import Session
 from voice_tools.definition import Reply, ToolCall
 from voice_tools.tool_json import HISTORY
 
 MAX_LIMITED = 10
 PRIVATE = "private"
 """Remembered once distress is flagged: from then on, bug reports from this place carry no turns."""
+
+
+def may_quote(session: Session | None) -> bool:
+    """Whether a bug report may carry turns. With no session to read, distress cannot be ruled out."""
+    return session is not None and PRIVATE not in session.memory
 
 
 def evidence(request: Any, turns: int) -> dict[str, Any]:
@@ -32,7 +38,7 @@ async def file_report(
     if not description:
         return call.say("invalid", fields="description")
     profile, place, backend = call.profile, call.place, call.backend
-    turns = 0 if kind == "bug" and call.recall(PRIVATE) else profile.reports.turns
+    turns = profile.reports.turns if kind == "distress" or may_quote(call.session) else 0
     report = draft(
         profile,
         call.context,

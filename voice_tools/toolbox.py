@@ -99,21 +99,25 @@ async def _guarded(call: ToolCall, arguments: BaseModel) -> Reply:
         outcome = await backend.spend(quota, slot)
         if outcome.status == "limited":
             return call.say("limited")
-        if outcome.value not in ("", slot):
-            while not (first := (await backend.session(call.place)).memory.get(outcome.value)):
-                await asyncio.sleep(0.05)  # The first invocation is still running.
-            return replace(_REPLY.validate_json(first), status="duplicate")
-    reply = None
+    reply, repeat = None, outcome.value not in ("", slot)
     try:
-        reply = await _handle(call, arguments)
+        reply = await (_first_reply(call, outcome.value) if repeat else _handle(call, arguments))
         return reply
     finally:
         with suppress(StoreError, TimeoutError):  # Whatever the handler did is done: its reply stands.
             async with asyncio.timeout(0.2):
                 if reply is None or reply.status in ("invalid", "unavailable"):
                     await backend.refund(quota)
-                elif tool.deduplicate:
+                elif tool.deduplicate and not repeat:
                     await call.remember(slot, _REPLY.dump_json(reply).decode())
+
+
+async def _first_reply(call: ToolCall, slot: str) -> Reply:
+    """Wait for the first invocation. If it outlasts our deadline too, its process has died."""
+    async with asyncio.timeout_at(call.started + call.tool.deadline):
+        while not (first := (await call.backend.session(call.place)).memory.get(slot)):
+            await asyncio.sleep(0.05)
+    return replace(_REPLY.validate_json(first), status="duplicate")
 
 
 def _imported(profile: Profile, name: str, entry: ToolEntry) -> Tool:

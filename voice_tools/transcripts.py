@@ -11,7 +11,7 @@ from notifications.record import Record
 from notifications.report import read_turns
 from notifications.retry import SendError, next_try
 from voice_tools import sessions
-from voice_tools.reporting import PRIVATE
+from voice_tools.reporting import may_quote
 from voice_tools.ultravox import Ultravox
 
 log = logging.getLogger("griot")
@@ -26,10 +26,11 @@ async def attach_transcript(desk: Desk, ultravox: Ultravox, argument: str) -> No
     if not (ultravox.configured and desk.profile.reports.turns):
         return
     ids = await desk.store.call("SMEMBERS", desk.keys.filed(place).name)
-    records = [record for id in ids if (record := await desk.open(id)) and "transcript" not in record.fields]
-    if records and PRIVATE in (await sessions.read(desk.store, place)).memory:
-        records = [record for record in records if record.kind == "distress"]
-    if not records:
+    records = [record for id in ids if (record := await desk.open(id))]
+    distress = [record for record in records if record.kind == "distress"]
+    if distress or (records and not may_quote(await sessions.read(desk.store, place))):
+        records = distress
+    if not (records := [record for record in records if "transcript" not in record.fields]):
         return
     try:
         turns = read_turns(await ultravox.messages(call_id), MAX_TURNS)

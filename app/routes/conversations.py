@@ -1,5 +1,6 @@
 """What a backend asks for to start a chat turn or a call."""
 
+import asyncio
 import logging
 import uuid
 from contextlib import suppress
@@ -20,6 +21,8 @@ from voice_tools.conversations import ConversationConfig
 from voice_tools.ultravox import CallNotCreated
 
 log = logging.getLogger("griot")
+
+_PERSIST_SECONDS = 5
 
 Medium = Literal["webRtc", "serverWebSocket", "twilio", "telnyx", "plivo", "exotel", "sip"]
 
@@ -69,7 +72,9 @@ async def create_call(service: Service, body: NewCall) -> CreatedCall:
         log.warning("call.not_created", extra={"status": error.status, "cause": str(error)})
         raise Problem(error.status, str(error), retry_after=error.retry_after) from None
     call_id = str(call["callId"])
-    await sessions.put_call_context(service.store, call_id, context)
+    async with asyncio.timeout(_PERSIST_SECONDS):  # A 503 now would make the backend create another call.
+        while not await _stored(service, call_id, context):
+            await asyncio.sleep(0.2)
     with suppress(StoreError):  # A call's own callbacks have no "started".
         await record_event(service.desk, "call.started", call_id, call)
     return CreatedCall(
@@ -79,6 +84,13 @@ async def create_call(service: Service, body: NewCall) -> CreatedCall:
         model=config.model,
         prompt_version=config.prompt_version,
     )
+
+
+async def _stored(service: Service, call_id: str, context: Context) -> bool:
+    with suppress(StoreError):
+        await sessions.put_call_context(service.store, call_id, context)
+        return True
+    return False
 
 
 @route("PUT", "/api/voice/calls/{call_id}/context", BACKEND, status=204)

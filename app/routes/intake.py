@@ -24,7 +24,7 @@ from notifications.quota import Quota
 from notifications.report import AnyText, draft, fingerprint, short
 from notifications.store import StoreError
 from voice_tools.backend import STORE_SECONDS, Session
-from voice_tools.reporting import PRIVATE, evidence
+from voice_tools.reporting import evidence, may_quote
 
 log = logging.getLogger("griot")
 
@@ -96,7 +96,6 @@ async def create_report(service: Service, request: Request) -> Response:
     session = await _session(service, context)
     if session and (not context.user or context.user_id == session.context.user_id):
         context = context.completed_by(session.context)
-    private = session and PRIVATE in session.memory
     report = draft(
         profile,
         context,
@@ -105,10 +104,10 @@ async def create_report(service: Service, request: Request) -> Response:
         complaint.severity,
         complaint.category,
         **{name: short(getattr(complaint, name)) for name in ("app_version", "platform", "screen")},
-        **evidence(body, 0 if private else profile.reports.turns),
+        **evidence(body, profile.reports.turns if may_quote(session) else 0),
     )
     owner = context.user_id or owner or context.conversation_id
-    quotas = [hourly_quota(keys, owner or report.id, report, profile.reports.per_user_per_hour)]
+    quotas = [hourly_quota(keys, owner, report, profile.reports.per_user_per_hour)] if owner else []
     if key := request.headers.get("idempotency-key", "").strip('" '):
         quotas.insert(
             0,

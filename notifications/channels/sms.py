@@ -24,7 +24,7 @@ class Sms(Phone):
 
     async def send(self, message: Message) -> str | None:
         alert = message.alert
-        values = alert.values(room=1000) | {"text": cut(one_line(alert.brief), 140)}
+        values = alert.values(room=1000) | {"text": cut(one_line(alert.brief), 120)}
         body = cut_bytes(message.profile.render("sms.txt", **values), 1600)
         return await self.twilio.message(
             message.callback_query, to=self.address, from_=self.sender, body=body

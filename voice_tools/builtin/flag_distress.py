@@ -30,5 +30,5 @@ async def flag_distress(arguments: Arguments, call: ToolCall) -> Reply:
 
 async def _make_private(call: ToolCall) -> None:
     with suppress(StoreError, TimeoutError):
-        async with asyncio.timeout_at(call.started + STORE_SECONDS):
+        async with asyncio.timeout_at(call.started + 2 * STORE_SECONDS):
             await call.remember(PRIVATE, "1")
