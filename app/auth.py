@@ -9,6 +9,7 @@ from starlette.requests import Request
 
 from app.problems import Problem
 from app.service import Service
+from config.profile import fill
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,8 @@ def bearer(request: Request) -> str:
 
 def refusal(service: Service, name: str, wanted: str) -> Problem:
     service.metrics.auth_failures.labels(name).inc()
-    return Problem(401, f"This route needs {wanted}.", headers={"WWW-Authenticate": "Bearer"})
+    detail = fill(f"This route needs {wanted}.", header=service.profile.secret_header)
+    return Problem(401, detail, headers={"WWW-Authenticate": "Bearer"})
 
 
 def _has_report_token(service: Service, request: Request) -> bool:
@@ -43,7 +45,7 @@ def _has_report_token(service: Service, request: Request) -> bool:
 
 TOOL = Credential(
     "tool",
-    "GRIOT_TOOL_SECRET in the profile's secret header",
+    "GRIOT_TOOL_SECRET in the header {header}",
     lambda service, request: matches(
         request.headers.get(service.profile.secret_header, ""), service.settings.tool_secret
     ),

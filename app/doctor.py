@@ -29,7 +29,7 @@ _PROVIDERS = {
 
 
 class Finding(NamedTuple):
-    level: Literal["ok", "warn", "FAIL"]
+    level: Literal["ok", "warn", "FAIL", "..."]
     subject: str
     detail: str
     fix: str = ""
@@ -60,6 +60,7 @@ async def examine(env: Env, *, offline: bool, receipt_seconds: float | None) -> 
         if service.settings.public_url:
             yield await _public_url(service.http, service.settings.public_url)
         if receipt_seconds is not None:
+            yield Finding("...", "test alert", f"sending, then waiting up to {receipt_seconds:g} s")
             with suppress(StoreError):  # Already reported above.
                 for finding in await _test_alert(service, receipt_seconds):
                     yield finding
@@ -116,7 +117,7 @@ async def _credentials(subject: str, check: Awaitable[object], fix: str) -> Find
     try:
         await check
     except SendError as error:
-        return Finding("FAIL", subject, str(error), fix)
+        return Finding("FAIL", subject, str(error).removeprefix(f"{subject}: "), fix)
     return Finding("ok", subject, "accepts our settings")
 
 

@@ -11,6 +11,7 @@ from app import __version__
 from app.problems import MEDIA_TYPE, ProblemDocument
 from app.routing import Endpoint
 from app.service import Service
+from config.profile import fill
 
 _REFERENCE = "#/components/schemas/{model}"
 
@@ -34,7 +35,7 @@ def document(service: Service, endpoints: Sequence[Endpoint]) -> dict[str, Any]:
                 if header
                 else {"type": "http", "scheme": "bearer"}
             )
-            schemes[credential.name] = how | {"description": credential.description}
+            schemes[credential.name] = how | {"description": fill(credential.description, header=header)}
     return {
         "openapi": "3.1.0",
         "info": {"title": "Griot", "version": __version__},

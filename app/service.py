@@ -1,5 +1,6 @@
 """Everything a process needs, built from the settings. Building it opens no connection."""
 
+from collections.abc import Iterator
 from functools import partial
 
 from app.metrics import Metrics
@@ -54,7 +55,7 @@ class Service:
         self.metrics = Metrics()
 
         env.warn_of_misspellings()
-        self.warnings = [*env.warnings, *_closed_doors(settings, has_phones=self.twilio is not None)]
+        self.warnings = [*env.warnings, *_doubts(settings, has_phones=self.twilio is not None)]
 
     async def work(self) -> None:
         """Run the worker until cancelled."""
@@ -86,16 +87,22 @@ def offline_agents(env: Env) -> Agents:
     return Service(env, delivers=False, forwards=False).agents
 
 
-def _closed_doors(settings: Settings, *, has_phones: bool) -> list[str]:
-    effects = [
-        (settings.tool_secret, "GRIOT_TOOL_SECRET", "the voice tools refuse everyone"),
-        (settings.api_key, "GRIOT_API_KEY", "the backend's routes refuse everyone"),
-        (settings.admin_key, "GRIOT_ADMIN_KEY", "the operator's routes and the console refuse everyone"),
-        (settings.signing_key, "GRIOT_SIGNING_KEY", "there are no report tokens, console or links in alerts"),
-        (
-            settings.public_url or not has_phones,
-            "GRIOT_PUBLIC_URL",
-            "Twilio's receipts and replies are refused",
-        ),
-    ]
-    return [f"{name} is not set: {effect}" for value, name, effect in effects if not value]
+def _doubts(settings: Settings, *, has_phones: bool) -> Iterator[str]:
+    """What is allowed, but is probably not what the operator meant."""
+    secrets = {
+        "GRIOT_TOOL_SECRET": (settings.tool_secret, "the voice tools refuse everyone"),
+        "GRIOT_API_KEY": (settings.api_key, "the backend's routes refuse everyone"),
+        "GRIOT_ADMIN_KEY": (settings.admin_key, "the operator's routes and the console refuse everyone"),
+        "GRIOT_SIGNING_KEY": (settings.signing_key, "there are no report tokens, console or links in alerts"),
+    }
+    owners: dict[str, str] = {}
+    for name, (values, effect) in secrets.items():
+        if not values:
+            yield f"{name} is not set: {effect}"
+        if any(len(value) < 16 for value in values):
+            yield f"{name} has under 16 characters, and can be guessed"
+        for other in {owners.setdefault(value, name) for value in values} - {name}:
+            yield f"{name} is the same as {other}, so whoever holds one has both"
+    if not settings.public_url:
+        phones = ", and Twilio's receipts and replies are refused" if has_phones else ""
+        yield f"GRIOT_PUBLIC_URL is not set: calls cannot be created, alerts have no link{phones}"

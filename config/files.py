@@ -42,7 +42,11 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 def faults(error: ValidationError) -> Iterable[tuple[str, str]]:
     """Each field and its cause. The value is left out: it may be a secret or a user's words."""
-    causes = {"missing": "is required", "extra_forbidden": "is not a known key"}
+    causes = {
+        "missing": "is required",
+        "extra_forbidden": "is not a known key",
+        "datetime_from_date_parsing": "should be a date or time such as 2026-12-25 or 2026-12-25T08:00Z",
+    }
     for fault in error.errors(include_url=False, include_input=False):
         cause = causes.get(fault["type"]) or fault["msg"].removeprefix("Value error, ")
         yield ".".join(map(str, fault["loc"])), cause

@@ -122,4 +122,5 @@ def _classified() -> Iterator[None]:
         misconfigured = "CERTIFICATE_VERIFY_FAILED" in str(error) or "WRONG_VERSION_NUMBER" in str(error)
         if isinstance(error, OSError) and not misconfigured:
             raise SendError(f"SMTP: {error}", "network") from None
-        raise SendError(f"SMTP: {error}", "setup", permanent=True) from None
+        hint = "" if "CERTIFICATE" in str(error) else " (does SMTP_SECURITY suit this server?)"
+        raise SendError(f"SMTP: {error}{hint}", "setup", permanent=True) from None

@@ -64,6 +64,14 @@ def test_a_half_configured_service_does_not_start(values, named):
     assert named in problem
 
 
+def test_a_short_or_shared_secret_is_warned_of():
+    warnings = Service(Env(SOUND | {"GRIOT_API_KEY": f"{'a' * 16},b", "GRIOT_ADMIN_KEY": "a" * 16})).warnings
+    assert [each.partition(",")[0] for each in warnings if "is not set" not in each] == [
+        "GRIOT_API_KEY has under 16 characters",
+        "GRIOT_ADMIN_KEY is the same as GRIOT_API_KEY",
+    ]
+
+
 def test_a_misspelt_setting_is_pointed_out():
     warnings = Service(Env(SOUND | {"GRIOT_WHATSAP_TO": "+15550100001"})).warnings
     assert "GRIOT_WHATSAP_TO is not a setting; did you mean GRIOT_WHATSAPP_TO?" in warnings

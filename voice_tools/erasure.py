@@ -8,6 +8,7 @@ from notifications.actions import erase, limited_key
 from notifications.desk import Desk
 from notifications.keys import Place
 from notifications.retry import SendError
+from voice_tools.agents import NotConfigured
 from voice_tools.ultravox import Ultravox
 
 log = logging.getLogger("griot")
@@ -24,6 +25,10 @@ class Erased(BaseModel):
 
 async def erase_user(desk: Desk, user_id: str, ultravox: Ultravox | None = None) -> Erased:
     """The user's index goes last, so an interrupted erasure can simply be run again."""
+    if ultravox and not ultravox.configured:
+        raise NotConfigured(
+            "ULTRAVOX_API_KEY is not set, so nothing was erased; set it, or leave Ultravox out"
+        )
     store, keys, erased = desk.store, desk.keys, Erased()
     index = keys.user(user_id)
     members = await store.call("ZRANGE", index.name, 0, -1)

@@ -76,9 +76,13 @@ async def demonstrate(real: Env, stop: asyncio.Event | None) -> bool:
         worked = await demo.sample()
         if stop:
             print(f"\nSandbox  {url}{_PAGE}\nConsole  {url}/console")
-            for name in ("GRIOT_ADMIN_KEY", "GRIOT_API_KEY", "GRIOT_TOOL_SECRET"):
-                print(f"{name}={settings[name]}")
-            print("Ctrl-C stops it.", flush=True)
+            print(f"\nFor curl and `griot reports` in another shell (tools take {profile.secret_header}):")
+            print(f"export GRIOT_URL={url}")
+            for name in ("GRIOT_ADMIN_KEY", "GRIOT_API_KEY", "GRIOT_TOOL_SECRET", "GRIOT_KEY_PREFIX"):
+                print(f"export {name}={settings[name]}")
+            if not real.get("REDIS_URL"):  # A real one may hold a password, and the user has it already.
+                print(f"export REDIS_URL={settings['REDIS_URL']}")
+            print("\nCtrl-C stops it.", flush=True)
             await stop.wait()
         return worked
 

@@ -1,6 +1,6 @@
 """The bounds that keep every check short, and the two ways of declining to give a verdict."""
 
-from typing import Literal
+from typing import Literal, get_args
 
 MAX_CHARACTERS = 400
 MAX_OPERATION_TOKENS = 80
@@ -12,27 +12,28 @@ MAX_TERMS = 4
 MAX_OPTIONS = 8
 MAX_OPTION_CHARACTERS = 60
 
+Obstacle = Literal["no_expression", "not_arithmetic", "too_large", "undefined", "unverified_quiz"]
+Doubt = Literal[
+    "several_answers",
+    "negation",
+    "ambiguous",
+    "rounded",
+    "letter_value_mismatch",
+    "unknown_option",
+    "no_answer",
+]
+REASONS: tuple[str, ...] = (*get_args(Obstacle), *get_args(Doubt))
+
 
 class CannotCheck(Exception):
     """The problem is outside what can be computed exactly."""
 
-    def __init__(self, reason: Literal["not_arithmetic", "too_large", "undefined", "unverified_quiz"]):
+    def __init__(self, reason: Obstacle):
         self.reason = reason
 
 
 class Unclear(Exception):
     """The answer does not commit to one value, so the pupil should be asked again."""
 
-    def __init__(
-        self,
-        reason: Literal[
-            "several_answers",
-            "negation",
-            "ambiguous",
-            "rounded",
-            "letter_value_mismatch",
-            "unknown_option",
-            "no_answer",
-        ],
-    ):
+    def __init__(self, reason: Doubt):
         self.reason = reason

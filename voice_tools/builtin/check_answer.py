@@ -7,17 +7,6 @@ from notifications.report import AnyText
 from voice_tools import arithmetic
 from voice_tools.definition import Reply, ToolCall, tool
 
-_CLARIFY = [
-    "several_answers",
-    "negation",
-    "ambiguous",
-    "rounded",
-    "letter_value_mismatch",
-    "unknown_option",
-    "no_answer",
-]
-_CANNOT_CHECK = ["no_expression", "not_arithmetic", "too_large", "undefined", "unverified_quiz"]
-
 
 class Arguments(BaseModel):
     answer: AnyText = Field(description="The answer exactly as the user said or typed it")
@@ -26,7 +15,7 @@ class Arguments(BaseModel):
     )
 
 
-@tool(sentences=["correct", "incorrect", *_CLARIFY, *_CANNOT_CHECK], needs_redis=False)
+@tool(sentences=["correct", "incorrect", *arithmetic.REASONS], needs_redis=False)
 async def check_answer(arguments: Arguments, call: ToolCall) -> Reply:
     """Checks an answer to a calculation or to the latest quiz, exactly."""
     if not arguments.answer:
