@@ -80,11 +80,16 @@ async def reply(rig: Rig) -> None:
     pairs = [(await p99(web, REPORT), inline) for _, inline in pairs]
     show("The same from a process with no worker", pairs, "ms", "none")
 
+
+async def hang(rig: Rig) -> None:
+    griot, sinks = await rig.griot("serve"), rig.sinks
+
     async def p50(delay: float) -> float:
         sinks.delay, owed = delay, sinks.pings + 100
         times = await rig.paced(griot, REPORT, 100, 50)
         sinks.delay = 0
-        await until(lambda: sinks.pings >= owed)
+        await until(lambda: min(sinks.mails, sinks.pings) >= owed)
+        await asyncio.sleep(1)
         return median(times) * 1000
 
     pairs = [(await p50(3), await p50(0)) for _ in range(ROUNDS)]  # Three seconds outlast a round.
@@ -213,7 +218,7 @@ async def soak(rig: Rig) -> None:
 
 
 MEASURES: dict[str, Callable[[Rig], Awaitable[None]]] = {
-    each.__name__: each for each in (accept, config, reply, email, drain, scale, footprint, soak)
+    each.__name__: each for each in (accept, config, reply, hang, email, drain, scale, footprint, soak)
 }
 
 
