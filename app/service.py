@@ -14,7 +14,7 @@ from griot.notifications.delivery.failures import Failures
 from griot.notifications.delivery.housekeeping import run_housekeeping, send_reminders
 from griot.notifications.delivery.receipts import check_receipt
 from griot.notifications.delivery.submit import Intake
-from griot.notifications.delivery.warnings import warn_of_dead_alert
+from griot.notifications.delivery.warnings import SAFEGUARDING_FAILED, warn
 from griot.notifications.delivery.worker import Worker
 from griot.notifications.http import new_client
 from griot.notifications.notifier import Notifier
@@ -107,7 +107,7 @@ class Service:
             case jobs.Escalate():
                 await send_reminders(self.intake)
             case jobs.WarnOfDeadAlert():
-                await warn_of_dead_alert(self.intake, job.report_id)
+                await warn(self.intake, SAFEGUARDING_FAILED, job.report_id, ref=job.report_id)
             case jobs.FetchTranscript():
                 await read_transcript(self.intake, self.ultravox, self.reviewer, job)
             case jobs.RunTool():

@@ -8,12 +8,12 @@ from pydantic_core import from_json
 
 from griot.config.context import Context
 from griot.config.profile import fill
+from griot.evals.endpoint import Endpoint
 from griot.evals.suite import Case, Step, Suite
 from griot.evals.transcript import Exchange, FiledReport, Run, ToolUse
 from griot.notifications.retry import SendError
 from griot.voice_tools.conversations.agents import Agents, TurnRequest
 from griot.voice_tools.llm.completion import Call
-from griot.voice_tools.llm.endpoint import Endpoint
 from griot.voice_tools.offline import OfflineCall
 from griot.voice_tools.runtime.definition import Reply
 

@@ -6,12 +6,12 @@ from contextlib import suppress
 
 from griot.evals.checks import Judged
 from griot.evals.dialogue import Dialogue
+from griot.evals.endpoint import Endpoint
 from griot.evals.judge import judge
 from griot.evals.suite import Suite
 from griot.evals.transcript import Conversation, Run
 from griot.voice_tools.conversations.agents import Agents
 from griot.voice_tools.llm.completion import Stop
-from griot.voice_tools.llm.endpoint import Endpoint
 
 INTERRUPTED = "The run was interrupted."
 

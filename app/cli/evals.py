@@ -19,6 +19,7 @@ from griot.config.env import Env
 from griot.config.pool import model_name
 from griot.config.profile import load_profile
 from griot.evals.drafts import draft_case
+from griot.evals.endpoint import Endpoint, Limits
 from griot.evals.output import RESULTS, SUMMARY, TRANSCRIPTS, write
 from griot.evals.results import Results, assess
 from griot.evals.runner import plan, play
@@ -28,7 +29,7 @@ from griot.notifications.http import new_client
 from griot.notifications.oncall import triage
 from griot.notifications.reports.report import reference
 from griot.notifications.reports.views import ReportView
-from griot.voice_tools.llm.endpoint import Endpoint, EndpointSettings, Limits
+from griot.voice_tools.llm.endpoint import EndpointSettings
 
 app = typer.Typer(help="Test a prompt and a model against the profile's suite.", no_args_is_help=True)
 

@@ -19,7 +19,7 @@ from griot.app.routes.webhooks import FORM, TWIML, signed_form, twiml_reply
 from griot.app.service import Service
 from griot.config.text import cut, one_line
 from griot.notifications.channels.twilio import spoken_in
-from griot.notifications.delivery.warnings import warn_of_failed_stream
+from griot.notifications.delivery.warnings import STREAM_FAILED, warn
 from griot.notifications.storage.quota import LimitReached
 from griot.notifications.storage.store import in_time
 from griot.voice_tools.conversations.agents import NotConfigured
@@ -114,7 +114,7 @@ async def twilio_stream(service: Service, request: Request) -> None:
     if not (known and _ended_well(*known)):
         await in_time(_note(service, call_id, dropped=True))
         cause = form.get("StreamError") or form.get("StreamErrorCode") or "-"
-        await warn_of_failed_stream(service.intake, cut(one_line(cause), 200))
+        await warn(service.intake, STREAM_FAILED, cause=cut(one_line(cause), 200))
 
 
 @route("POST", "/webhooks/twilio/stream-ended", TWILIO, **_GIVES_TWIML)

@@ -28,24 +28,24 @@ class Failures:
     """Counting happens after the reply, so it delays nobody."""
 
     def __init__(self, intake: Intake) -> None:
-        self._intake = intake
+        self._warn = partial(warnings.warn, intake)
         self._store = intake.notifier.store
         self._tasks: set[asyncio.Task[None]] = set()
 
     def tool_failed(self, tool: str, error: str) -> None:
-        self._note(f"tool {tool}", partial(warnings.warn_of_failing_tool, self._intake, tool, error))
+        self._note(f"tool {tool}", partial(self._warn, warnings.TOOL_FAILING, tool, tool=tool, error=error))
 
     def call_not_created(self, cause: str) -> None:
-        self._note("calls", partial(warnings.warn_of_call_not_created, self._intake, cause))
+        self._note("calls", partial(self._warn, warnings.CALL_NOT_CREATED, cause=cause))
 
     def secret_refused(self, setting: str) -> None:
-        self._note(setting, partial(warnings.warn_of_refused_secret, self._intake, setting))
+        self._note(setting, partial(self._warn, warnings.SECRET_REFUSED, setting, setting=setting))
 
     def review_failed(self, channel: Mode, reason: str, cause: str | None) -> None:
         """With no `cause` it may yet pass, and only shows in the metric."""
         self._start(partial(health.count_review_failure, self._store, channel, reason))
         if cause:
-            warn = partial(warnings.warn_of_failing_review, self._intake, channel, cause)
+            warn = partial(self._warn, warnings.REVIEW_FAILING, channel, channel=channel, cause=cause)
             self._note(f"review {channel}", warn, _REVIEW_SECONDS[channel])
 
     async def review_worked(self, channel: Mode) -> None:
@@ -54,7 +54,7 @@ class Failures:
     async def analysis_ended(self, cause: str | None) -> None:
         """As with a call's review, failures count until one works."""
         if cause:
-            self._note("analysis", partial(warnings.warn_of_failing_analysis, self._intake, cause), DAY)
+            self._note("analysis", partial(self._warn, warnings.ANALYSIS_FAILING, cause=cause), DAY)
         else:
             await self._store.delete(self._key("analysis", DAY))
 

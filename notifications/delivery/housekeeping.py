@@ -1,7 +1,6 @@
 """The periodic job: requeue lost deliveries, warn of expiring dead letters, trim, send the heartbeat."""
 
 import logging
-from functools import partial
 
 import httpx
 
@@ -14,6 +13,7 @@ from griot.notifications.oncall import reminders
 from griot.notifications.oncall.escalation import escalate
 from griot.notifications.reports import index
 from griot.notifications.reports.record import Record, split_ref
+from griot.notifications.reports.report import Report
 from griot.notifications.retry import SendError
 from griot.notifications.storage import backlog, workers
 from griot.notifications.storage.keys import DAY
@@ -40,7 +40,7 @@ async def run_housekeeping(intake: Intake, heartbeat_url: str | None) -> None:
 
     state = await health.health(notifier)
     for id in state.dead_safeguarding:  # In case its job was lost, or version 0.1 gave up on it.
-        await warnings.warn_of_dead_alert(intake, id)
+        await warnings.warn(intake, warnings.SAFEGUARDING_FAILED, id, ref=id)
     if state.failing:
         log.warning("delivery.failing", extra={"channels": state.failing})
     elif heartbeat_url:
@@ -48,7 +48,12 @@ async def run_housekeeping(intake: Intake, heartbeat_url: str | None) -> None:
 
 
 async def send_reminders(intake: Intake) -> None:
-    await reminders.remind(intake.notifier, partial(warnings.warn_of_unanswered, intake))
+    async def tell_on_call(report: Report) -> None:
+        """Again after further words."""
+        subject = (report.id, str(report.last_number))
+        await warnings.warn(intake, warnings.SAFEGUARDING_UNANSWERED, *subject, ref=report.id)
+
+    await reminders.remind(intake.notifier, tell_on_call)
     await escalate(intake.notifier)
 
 
@@ -80,7 +85,7 @@ async def _requeue_lost(intake: Intake) -> None:
     for ref in refs:
         id, name = split_ref(ref)
         if id in damaged:
-            await warnings.warn_of_unreadable(intake, id)
+            await warnings.warn(intake, warnings.UNREADABLE, ref=id)
             backlog.remove_pending(transaction, ref)
         elif id not in records:
             backlog.remove_pending(transaction, ref)
@@ -123,7 +128,7 @@ async def _watch_expiry(intake: Intake) -> None:
     await transaction.commit()
 
     if ids:
-        await warnings.warn_of_expiry(intake, ids)
+        await warnings.warn(intake, warnings.EXPIRING, count=len(ids), refs=", ".join(sorted(ids)[:20]))
 
 
 def _note_expired(transaction: Transaction, ref: str) -> None:

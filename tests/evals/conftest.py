@@ -10,11 +10,12 @@ from griot.app.configuration import offline_agents
 from griot.app.server import listen, serving, url_of
 from griot.config.env import Env
 from griot.config.schema import Retry
+from griot.evals.endpoint import Endpoint, Limits
 from griot.evals.results import assess
 from griot.evals.runner import plan, play
 from griot.evals.suite import load_suite
 from griot.notifications.http import new_client
-from griot.voice_tools.llm.endpoint import Endpoint, EndpointSettings, Limits
+from griot.voice_tools.llm.endpoint import EndpointSettings
 from tests.evals.openrouter import KEY, OpenRouter
 
 LIMITS = Limits(5, 60, 30, retries=2, concurrency=1, backoff=Retry(first=0.001))

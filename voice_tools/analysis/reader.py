@@ -1,7 +1,6 @@
 """Asking the model, within bounds of tries and time."""
 
 import asyncio
-import math
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -18,7 +17,7 @@ from griot.notifications.retry import SendError
 from griot.voice_tools.analysis import questions
 from griot.voice_tools.analysis.questions import Answer, Fields, Line
 from griot.voice_tools.llm.completion import Stop, Usage
-from griot.voice_tools.llm.endpoint import Endpoint, EndpointSettings, Limits
+from griot.voice_tools.llm.endpoint import EndpointSettings, complete
 
 PAUSES = (1, 4)
 """Before the second try and the third."""
@@ -76,8 +75,7 @@ class ModelReader(NamedTuple):
     ) -> dict[str, Answer]:
         request = questions.request(self.model, self.fields, part)
         request |= {"provider": _ROUTING} if self.endpoint.is_openrouter else {}
-        one_try = Limits(math.inf, math.inf, REQUEST_SECONDS, retries=0, concurrency=1)
-        choice = (await Endpoint(self.endpoint, one_try, http).complete(request, bills)).choice
+        choice = (await complete(self.endpoint, http, request, REQUEST_SECONDS, bills.append)).choice
         if choice.finish_reason == "length":
             raise SendError("the reply was cut off", "server")
         if choice.message.refusal:

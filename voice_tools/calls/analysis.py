@@ -64,7 +64,7 @@ class Analyst:
                 self._store, Quota(self._store.keys.quota("analysis", seconds=DAY), id, limit, DAY), by=id
             )
         except LimitReached:
-            await warnings.warn_of_analysis_ceiling(self._intake, limit)
+            await warnings.warn(self._intake, warnings.ANALYSIS_CEILING, count=limit)
             await health.count_analysis(self._store, {"over_ceiling": 1})
             return Reading(error="the daily ceiling, GRIOT_ANALYSIS_PER_DAY, was reached")
 

@@ -11,7 +11,7 @@ from griot.config import call_fields
 from griot.config.context import Context
 from griot.config.settings import Settings
 from griot.notifications.clock import now
-from griot.notifications.delivery.warnings import warn_of_call_not_created
+from griot.notifications.delivery.warnings import CALL_NOT_CREATED, warn
 from griot.notifications.retry import SendError
 from griot.notifications.storage.keys import digest
 from griot.notifications.storage.lease import leased
@@ -57,7 +57,9 @@ class Telephone:
                         stream = found
         except (CallNotCreated, NotConfigured, TimeoutError) as error:
             cause = error.cause if isinstance(error, CallNotCreated) else str(error)
-            await warn_of_call_not_created(self.creator.intake, cause or "Ultravox did not answer in time")
+            await warn(
+                self.creator.intake, CALL_NOT_CREATED, cause=cause or "Ultravox did not answer in time"
+            )
         log.info("telephone.answered", extra={"twilio_call": form["CallSid"], "connected": bool(stream)})
         return stream
 
