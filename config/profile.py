@@ -15,6 +15,7 @@ from griot.config.call_fields import conflicts, merge, tool_name
 from griot.config.context import Mode
 from griot.config.env import Env
 from griot.config.files import ConfigError, faults, read_text, read_toml
+from griot.config.pool import Pool
 from griot.config.prompts import Prompt
 from griot.config.review import Wording
 from griot.config.schema import Agent, ProfileFile
@@ -32,6 +33,14 @@ def fill(sentence: str, **values: object) -> str:
     return _SLOT.sub(lambda slot: str(values.get(slot[1], slot[0])), sentence)
 
 
+class WrongField(Exception):
+    """A request's field does not suit the profile."""
+
+    def __init__(self, field: str, cause: str) -> None:
+        super().__init__(f"{field}: {cause}")
+        self.field, self.cause = field, cause
+
+
 class Profile(ProfileFile):
     folder: Path
 
@@ -40,11 +49,17 @@ class Profile(ProfileFile):
         return self.folder / "profile.toml"
 
     def agent_name(self, name: str | None) -> str:
-        """The agent that `name` means: the default one for None. Raises LookupError."""
+        """The agent that `name` means: the default one for None. Raises WrongField."""
         known = name.strip().lower() if name else self.default_agent
         if known not in self.agents:
-            raise LookupError(f"should be one of {', '.join(self.agents)}")
+            raise WrongField("agent", f"should be one of {', '.join(self.agents)}")
         return known
+
+    def pool(self, agent: str, mode: Mode) -> Pool:
+        """As it is deployed. Raises WrongField."""
+        if not (pool := self.agents[agent].pools.get(mode)):
+            raise WrongField("channel", f"the agent {agent} has no chat_prompt, so it should be voice")
+        return pool
 
     @cached_property
     def wording(self) -> Wording:

@@ -13,10 +13,11 @@ from griot.app.configuration import read_configuration
 from griot.app.service import Service
 from griot.config.env import Env
 from griot.config.files import faults
+from griot.config.profile import WrongField
 from griot.notifications.oncall.triage import UnreadableRecord
 from griot.notifications.reports.period import Period
 from griot.notifications.storage.store import StoreError
-from griot.voice_tools.conversations.agents import NotConfigured, WrongField
+from griot.voice_tools.conversations.agents import NotConfigured
 
 T = TypeVar("T")
 M = TypeVar("M", bound=BaseModel)

@@ -17,7 +17,7 @@ from griot.app.configuration import offline_agents
 from griot.app.service import Service
 from griot.config.env import Env
 from griot.config.pool import model_name
-from griot.config.profile import load_profile
+from griot.config.profile import WrongField, load_profile
 from griot.evals.drafts import draft_case
 from griot.evals.endpoint import Endpoint, Limits
 from griot.evals.output import RESULTS, SUMMARY, TRANSCRIPTS, write
@@ -69,8 +69,8 @@ def run_suite(
     suite = load_suite(agents.profile)
     try:
         agent = agents.profile.agent_name(agent)
-    except LookupError as error:
-        fail(f"--agent: {error}")
+    except WrongField as error:
+        fail(f"--{error}")
     if not (known := suite.of_agent(agent)):
         fail(f"The suite has no case for the agent {agent}.")
     if not set(case or ()) <= set(known):

@@ -14,7 +14,7 @@ from griot.app.cli.common import fail, print_json, with_service
 from griot.app.configuration import offline_agents
 from griot.config.context import Context, Mode
 from griot.config.env import Env
-from griot.config.profile import SHIPPED, load_profile, shipped_profiles
+from griot.config.profile import SHIPPED, WrongField, load_profile, shipped_profiles
 from griot.notifications.channels.whatsapp import content_template, template_objections
 from griot.notifications.http import new_client
 from griot.notifications.reports.kinds import SAFEGUARDING
@@ -42,8 +42,8 @@ def show(
     agents = offline_agents(Env.load())
     try:
         name = agents.profile.agent_name(agent)
-    except LookupError as error:
-        fail(f"--agent: {error}")
+    except WrongField as error:
+        fail(f"--{error}")
     if not (prompt := agents.prompts.get((name, channel))):
         fail(f"--channel: the agent {name} has no chat_prompt.")
     tools = agents.chat_tools[name] if channel == "chat" else agents.voice_tools(name)

@@ -12,7 +12,7 @@ from griot.app.service import Service
 from griot.notifications.signing import Signer
 from griot.notifications.storage.keys import DAY, HOUR, Key, digest
 from griot.notifications.storage.quota import LimitReached, Quota
-from griot.notifications.storage.transaction import Transaction, refund, write
+from griot.notifications.storage.transaction import refund, spend, write
 
 COOKIE = "griot_console"
 SESSION_SECONDS = 12 * HOUR
@@ -46,18 +46,15 @@ class Sessions:
     async def begin(self, given: str, request: Request) -> str | None:
         """A new cookie, or None for a wrong key. Raises a 429 after too many failures."""
         # Every attempt is paid for before the key is looked at, so a burst cannot outrun the count.
-        quotas, transaction = self._quotas(request), Transaction(self._store)
-        for quota in quotas:
-            transaction.spend(quota, by=quota.member)
+        quotas = self._quotas(request, attempt := secrets.token_hex(8))
         try:
-            await transaction.commit()
+            await spend(self._store, *quotas, by=attempt)
         except LimitReached as limited:
             wait = f"Too many failed sign-ins. Try again in {limited.wait_ms // 60_000 + 1} min."
             raise Problem(429, wait, retry_after=limited.wait_ms / 1000) from None
         for admin_key, signer in self._signers.items():
             if matches(given, [admin_key], "utf-8"):
-                for quota in quotas:
-                    await refund(self._store, quota)
+                await refund(self._store, *quotas)
                 return signer.sign(secrets.token_urlsafe(18))
         return None
 
@@ -68,13 +65,13 @@ class Sessions:
     def _ended(self, id: str) -> Key:
         return self._store.keys.signed_out(id, SESSION_SECONDS)
 
-    def _quotas(self, request: Request) -> list[Quota]:
+    def _quotas(self, request: Request, attempt: str) -> list[Quota]:
         """An address may be forged, so strangers also share one limit. A known browser has its own."""
         if browser := self._browsers.read(request.cookies.get(BROWSER_COOKIE, "")):
             limits = {f"browser {browser}": FAILURES}
         else:
             limits = {_address(request): FAILURES, "all strangers": FAILURES_OF_ALL_STRANGERS}
-        keys, attempt = self._store.keys, secrets.token_hex(8)
+        keys = self._store.keys
         return [
             Quota(keys.quota("sign-in", owner, seconds=FAILURE_SECONDS), attempt, limit, FAILURE_SECONDS)
             for owner, limit in limits.items()

@@ -20,10 +20,11 @@ from griot.app.http.auth import TOOL, Credential, refusal
 from griot.app.http.bodies import parse_object, read_bytes
 from griot.app.http.problems import Problem, bad_field, invalid
 from griot.app.service import Service
+from griot.config.profile import WrongField
 from griot.notifications.oncall.triage import UnreadableRecord
 from griot.notifications.storage.store import Refused, StoreError
 from griot.notifications.storage.transaction import UserErased
-from griot.voice_tools.conversations.agents import NotConfigured, WrongField
+from griot.voice_tools.conversations.agents import NotConfigured
 
 log = logging.getLogger("griot")
 

@@ -90,13 +90,6 @@ class ReviewRequest(BaseModel):
     turns: list[Any] = Field(description="The last chat messages, ending with the model's reply")
 
 
-def agent_named(service: Service, name: str | None) -> str:
-    try:
-        return service.profile.agent_name(name)
-    except LookupError as error:
-        raise bad_field("agent", str(error)) from None
-
-
 @route("POST", "/api/conversations/{id:path}/config", BACKEND, sent=TurnRequest)
 async def configure(service: Service, id: Id, request: Request) -> TurnConfig:
     """The model, prompt, effort and tools for a turn or a call, as a request that is ready to send."""
@@ -104,7 +97,7 @@ async def configure(service: Service, id: Id, request: Request) -> TurnConfig:
     ignored.note_unread(request, given, ["turns"])
     async with service.reviewer.listening(Place("chat", id), given) as history:
         body = validated(request, _TURN, given)
-        agent = agent_named(service, body.agent)
+        agent = service.profile.agent_name(body.agent)
         config, _ = await service.conversations.configure(id, agent, body)
     verdict = None
     if body.channel == "chat":
@@ -133,7 +126,7 @@ async def review(service: Service, id: Id, body: ReviewRequest, request: Request
 async def create_call(service: Service, body: NewCall, request: Request) -> CreatedCall:
     """Create an Ultravox call, and store its context before anyone can join."""
     fields = (body.ultravox or {}) | ({"medium": body.medium} if body.medium else {})
-    agent, key = agent_named(service, body.agent), idempotency_key(request)
+    agent, key = service.profile.agent_name(body.agent), idempotency_key(request)
     with creating(service):
         async with service.creator.once("call", key, body) if key else nullcontext() as work:
             return await service.creator.for_backend(body, agent, fields, work)

@@ -14,7 +14,7 @@ from griot.app.http.auth import BACKEND, TWILIO
 from griot.app.http.idempotency import HEADER, idempotency_key
 from griot.app.http.problems import Problem, bad_field
 from griot.app.http.routing import route
-from griot.app.routes.conversations import agent_named, creating
+from griot.app.routes.conversations import creating
 from griot.app.routes.webhooks import FORM, TWIML, signed_form, twiml_reply
 from griot.app.service import Service
 from griot.config.text import cut, one_line
@@ -50,7 +50,7 @@ class Placed(BaseModel):
 @route("POST", "/api/voice/outbound-calls", BACKEND, status=201, openapi={"parameters": [HEADER]})
 async def place_call(service: Service, body: OutboundCall, request: Request) -> Placed:
     """Ring someone through Twilio. With the same `Idempotency-Key`, they are rung once."""
-    dialler, agent = _dialler(service), agent_named(service, body.agent)
+    dialler, agent = _dialler(service), service.profile.agent_name(body.agent)
     try:
         dialler.check(body.to)
         with creating(service):

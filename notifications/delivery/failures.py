@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import secrets
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -11,9 +10,8 @@ from griot.config.context import Mode
 from griot.notifications.delivery import health, warnings
 from griot.notifications.delivery.submit import Intake
 from griot.notifications.storage.keys import DAY, Key
-from griot.notifications.storage.quota import LimitReached, Quota
 from griot.notifications.storage.store import StoreError
-from griot.notifications.storage.transaction import spend
+from griot.notifications.storage.transaction import spend_one
 
 log = logging.getLogger("griot")
 
@@ -77,10 +75,7 @@ class Failures:
 
     def _note(self, name: str, warn: Callable[[], Awaitable[None]], seconds: int = _WINDOW_SECONDS) -> None:
         async def count() -> None:
-            id = secrets.token_hex(8)
-            try:
-                await spend(self._store, Quota(self._key(name, seconds), id, THRESHOLD - 1, seconds), by=id)
-            except LimitReached:
+            if not await spend_one(self._store, self._key(name, seconds), THRESHOLD - 1):
                 await warn()
 
         self._start(count)

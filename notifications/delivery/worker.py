@@ -144,9 +144,9 @@ class Worker:
         if (at := ms(now())) < self._housekeeping_ms:
             return
         if not self._housekeeping_ms:
-            await self._queue.add(jobs.Housekeeping(due_ms=at))
+            await jobs.add(self._store, jobs.Housekeeping(due_ms=at))
         due_ms = (at // self._period_ms + 1) * self._period_ms
-        await self._queue.add(jobs.Housekeeping(due_ms=due_ms), from_ms(due_ms))
+        await jobs.add(self._store, jobs.Housekeeping(due_ms=due_ms), from_ms(due_ms))
         self._housekeeping_ms = due_ms
 
     async def _take_old(self) -> None:
@@ -191,7 +191,7 @@ class Worker:
                 await backlog.set_job_aside(self._store, entry.text)
             elif job.name != "housekeeping":  # That comes round again by itself.
                 again = job.model_copy(update={"crashes": job.crashes + 1, "resumed": True})
-                await self._queue.add(again, later(min(2**job.crashes, 300)))
+                await jobs.add(self._store, again, later(min(2**job.crashes, 300)))
 
     def _presence(self) -> workers.Presence:
         return workers.Presence(

@@ -1,7 +1,6 @@
 """The engineer's answers: a tapped button, a typed command, a key pressed during a call."""
 
 import logging
-import secrets
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple
@@ -16,8 +15,7 @@ from griot.notifications.reports.record import Record, split_ref
 from griot.notifications.reports.report import State
 from griot.notifications.storage import pings
 from griot.notifications.storage.keys import HOUR
-from griot.notifications.storage.quota import LimitReached, Quota
-from griot.notifications.storage.transaction import spend
+from griot.notifications.storage.transaction import spend_one
 
 log = logging.getLogger("griot")
 
@@ -103,10 +101,7 @@ async def _may_answer(notifier: Notifier, phone: Phone, answer: _Answer) -> bool
     key = notifier.keys.quota("idle-answers", phone.address, seconds=HOUR)
     if answer.changed:
         await notifier.store.delete(key)
-        return True
-    try:
-        await spend(notifier.store, Quota(key, id := secrets.token_hex(8), IDLE_ANSWERS, HOUR), by=id)
-    except LimitReached:
+    elif not await spend_one(notifier.store, key, IDLE_ANSWERS):
         log.info("reply.unanswered", extra={"destination": phone.id})
         return False
     return True

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field, TypeAdapter
 
 from griot.notifications.clock import later, ms
+from griot.notifications.storage.store import Store
 from griot.notifications.storage.transaction import Transaction
 
 TIMERS, RECEIPTS, ULTRAVOX, TOOLS, CALLS = LANES = ("timers", "receipts", "ultravox", "tools", "calls")
@@ -102,10 +103,6 @@ Job = (
 _JOB: TypeAdapter[Job] = TypeAdapter(Annotated[Job, Field(discriminator="name")])
 
 
-def encode(job: Job) -> str:
-    return job.model_dump_json()
-
-
 def decode(text: str) -> Job:
     """Raises ValueError."""
     return _JOB.validate_json(text)
@@ -114,9 +111,17 @@ def decode(text: str) -> Job:
 def enqueue(transaction: Transaction, job: Job, due: datetime | None = None) -> None:
     """The job runs at least once if the transaction commits, and no earlier than `due`."""
     if due is None or due <= transaction.at:
-        transaction.write("XADD", transaction.keys.jobs(job.lane, job.urgent), "*", "job", encode(job))
+        transaction.write(
+            "XADD", transaction.keys.jobs(job.lane, job.urgent), "*", "job", job.model_dump_json()
+        )
         return
     timers = transaction.keys.call_timers if job.lane == CALLS else transaction.keys.timers
-    transaction.write("ZADD", timers, ms(due), encode(job))
+    transaction.write("ZADD", timers, ms(due), job.model_dump_json())
     if due < later(TIMER_POLL_SECONDS, transaction.at):
         transaction.after_commit.append(transaction.store.timer_soon.set)
+
+
+async def add(store: Store, job: Job, due: datetime | None = None) -> None:
+    """A job that goes with no other write."""
+    enqueue(transaction := Transaction(store), job, due)
+    await transaction.commit()

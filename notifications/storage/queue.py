@@ -14,7 +14,6 @@ from griot.notifications.clock import from_ms, ms
 from griot.notifications.storage import backlog, jobs
 from griot.notifications.storage.keys import Key
 from griot.notifications.storage.store import Script, Store
-from griot.notifications.storage.transaction import Transaction
 
 _GROUP = "workers"
 _TIMERS_AT_ONCE = 200
@@ -170,11 +169,6 @@ class Queue:
                 await backlog.set_job_aside(store, text)
                 await store.call("ZREM", timers.name, text)
         await store.run(_RELEASE, [timers, *streams.values()], timers.seconds, *streams)
-
-    async def add(self, job: jobs.Job, due: datetime | None = None) -> None:
-        transaction = Transaction(self.store)
-        jobs.enqueue(transaction, job, due)
-        await transaction.commit()
 
 
 async def oldest(store: Store, lanes: Iterable[str]) -> dict[Stream, datetime]:

@@ -259,15 +259,27 @@ async def write(store: Store, command: str, key: Key, *args: str | int) -> None:
     await transaction.commit()
 
 
-async def spend(store: Store, quota: Quota, by: str) -> None:
-    """Raises Duplicate or LimitReached."""
+async def spend(store: Store, *quotas: Quota, by: str) -> None:
+    """All of them, or else none. Raises Duplicate or LimitReached."""
     transaction = Transaction(store)
-    transaction.spend(quota, by)
+    for quota in quotas:
+        transaction.spend(quota, by)
     await transaction.commit()
 
 
-async def refund(store: Store, quota: Quota) -> None:
-    await store.call("HDEL", quota.key.name, quota.member)
+async def spend_one(store: Store, key: Key, limit: int) -> bool:
+    """False if `limit` have been spent within the key's lifetime."""
+    id = secrets.token_hex(8)
+    try:
+        await spend(store, Quota(key, id, limit, key.seconds), by=id)
+    except LimitReached:
+        return False
+    return True
+
+
+async def refund(store: Store, *quotas: Quota) -> None:
+    for quota in quotas:
+        await store.call("HDEL", quota.key.name, quota.member)
 
 
 async def is_spent(store: Store, quota: Quota) -> bool:

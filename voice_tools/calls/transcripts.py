@@ -10,9 +10,8 @@ from griot.notifications.notifier import Notifier
 from griot.notifications.reports.record import Record
 from griot.notifications.reports.turns import last_turns, read_history
 from griot.notifications.retry import SendError, next_try
-from griot.notifications.storage.jobs import FetchTranscript, enqueue
+from griot.notifications.storage import jobs
 from griot.notifications.storage.keys import Place
-from griot.notifications.storage.transaction import Transaction
 from griot.voice_tools.calls.ultravox import Ultravox
 from griot.voice_tools.history import records
 from griot.voice_tools.review.reviewer import CALL_TURNS, Reviewer
@@ -25,7 +24,7 @@ _PASSING_FAILURES = 2
 
 
 async def read_transcript(
-    intake: Intake, ultravox: Ultravox, reviewer: Reviewer, job: FetchTranscript
+    intake: Intake, ultravox: Ultravox, reviewer: Reviewer, job: jobs.FetchTranscript
 ) -> None:
     """The job. A transcript is stored only with a report, and fetched only if something needs it."""
     if not ultravox.configured:
@@ -66,7 +65,9 @@ async def _waiting(intake: Intake, place: Place) -> list[Record]:
     return [record for record in filed if "transcript" not in record.fields]
 
 
-async def _retry(notifier: Notifier, job: FetchTranscript, error: SendError, waiting: list[Record]) -> bool:
+async def _retry(
+    notifier: Notifier, job: jobs.FetchTranscript, error: SendError, waiting: list[Record]
+) -> bool:
     """False if it is given up."""
     log.warning("transcript.failed", extra={"call": job.call_id, "reason": error.reason})
     error.permanent &= error.reason != "setup"  # Someone is about to be told, and may mend the key.
@@ -75,9 +76,8 @@ async def _retry(notifier: Notifier, job: FetchTranscript, error: SendError, wai
     if not due or not (waiting or failures < _TRIES_FOR_REVIEW):
         await _note(notifier, waiting, "transcript_failed", str(error))
         return False
-    transaction = Transaction(notifier.store)
-    enqueue(transaction, FetchTranscript(call_id=job.call_id, failures=failures, reviewed=job.reviewed), due)
-    await transaction.commit()
+    again = jobs.FetchTranscript(call_id=job.call_id, failures=failures, reviewed=job.reviewed)
+    await jobs.add(notifier.store, again, due)
     return True
 
 

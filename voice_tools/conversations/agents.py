@@ -11,6 +11,7 @@ from griot.config.call_fields import CallFields
 from griot.config.context import Context, Mode, OptionalId, User
 from griot.config.effort import Choice
 from griot.config.env import Lower
+from griot.config.profile import WrongField
 from griot.config.prompts import Prompt
 from griot.config.settings import Settings
 from griot.config.text import clean
@@ -24,14 +25,6 @@ from griot.voice_tools.runtime.toolbox import Toolbox
 
 class NotConfigured(Exception):
     """A request needs a setting that is not set. The message names it."""
-
-
-class WrongField(Exception):
-    """A request's field does not suit its agent."""
-
-    def __init__(self, field: str, cause: str) -> None:
-        super().__init__(f"{field}: {cause}")
-        self.field, self.cause = field, cause
 
 
 class TurnRequest(BaseModel, frozen=True):
@@ -117,8 +110,6 @@ class Agents:
 
     def check(self, name: str, turn: TurnRequest) -> None:
         """Raises WrongField."""
-        if turn.channel not in self.profile.agents[name].pools:
-            raise WrongField("channel", f"the agent {name} has no chat_prompt, so it should be voice")
         added: Any = (turn.ultravox or {}).get("selectedTools") or ()
         if taken := set(map(call_fields.tool_name, added)) & set(self.profile.agents[name].tools):
             raise WrongField(

@@ -4,7 +4,7 @@ import logging
 from contextlib import suppress
 
 from griot.config.context import Context
-from griot.config.profile import fill
+from griot.config.profile import WrongField, fill
 from griot.notifications.delivery.submission import Submission
 from griot.notifications.delivery.submit import Intake
 from griot.notifications.reports import arms
@@ -13,7 +13,6 @@ from griot.notifications.reports.report import MODEL_ALARM, draft
 from griot.notifications.storage.keys import DAY
 from griot.notifications.storage.quota import Quota
 from griot.notifications.storage.transaction import is_spent
-from griot.voice_tools.conversations.agents import WrongField
 from griot.voice_tools.conversations.pools import Pools
 
 log = logging.getLogger("griot")

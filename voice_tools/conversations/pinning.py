@@ -43,9 +43,9 @@ class Conversations:
     async def configure(self, id: str, name: str, turn: TurnRequest) -> tuple[ConversationConfig, Context]:
         """For the agent called `name`. Without Redis it answers as for a new conversation, unpinned."""
         agents, mode = self._agents, turn.channel
+        pool = self._pools.current(name, mode)
         agents.check(name, turn)
         agent, prompt = agents.profile.agents[name], agents.prompts[name, mode]
-        pool = self._pools.current(name, mode)
         dedicated = agent.dedicated_models.get(turn.modality or "") if mode == "chat" else None
         model = dedicated or pool.pick(id)
         context = Context.model_construct(

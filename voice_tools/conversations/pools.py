@@ -10,12 +10,11 @@ from pydantic import BaseModel, Field
 
 from griot.config.context import Mode
 from griot.config.pool import Pool
-from griot.config.profile import Profile
+from griot.config.profile import Profile, WrongField
 from griot.config.schema import PoolText
 from griot.notifications.clock import now
 from griot.notifications.storage.store import Store, in_time
 from griot.notifications.storage.transaction import Transaction, transact
-from griot.voice_tools.conversations.agents import WrongField
 
 log = logging.getLogger("griot")
 FOLLOW_SECONDS = 2
@@ -80,7 +79,9 @@ class Pools:
         self._parsed: dict[str, Pool] = {}
 
     def current(self, agent: str, mode: Mode) -> Pool:
-        return self._parsed.get(_slot(agent, mode)) or self._profile.agents[agent].pools[mode]
+        """Raises WrongField."""
+        deployed = self._profile.pool(agent, mode)
+        return self._parsed.get(_slot(agent, mode), deployed)
 
     def of_mode(self, mode: Mode) -> dict[str, Pool]:
         """The current pool of each agent that serves the mode."""
@@ -130,13 +131,8 @@ class Pools:
     async def _change(
         self, agent: str, mode: Mode, by: str, edit: Callable[[Override | None, Pool], Override | None]
     ) -> PoolView:
-        try:
-            agent = self._profile.agent_name(agent)
-        except LookupError as error:
-            raise WrongField("agent", str(error)) from None
-        if not (deployed := self._profile.agents[agent].pools.get(mode)):
-            raise WrongField("channel", f"the agent {agent} has no chat_prompt, so it should be voice")
-        slot = _slot(agent, mode)
+        agent = self._profile.agent_name(agent)
+        deployed, slot = self._profile.pool(agent, mode), _slot(agent, mode)
 
         async def change(transaction: Transaction) -> None:
             before = _decode(await transaction.read(transaction.keys.pools, slot))
@@ -168,7 +164,7 @@ class Pools:
             agent=agent,
             channel=mode,
             pool=str(self.current(agent, mode)),
-            deployed=str(self._profile.agents[agent].pools[mode]),
+            deployed=str(self._profile.pool(agent, mode)),
             overridden_at=override.at if override else None,
             overridden_by=override.by if override else None,
             earlier=override.earlier.pool if override and override.earlier else None,

@@ -21,7 +21,7 @@ from griot.notifications.storage import jobs
 from griot.notifications.storage.keys import HOUR, Place
 from griot.notifications.storage.quota import LimitReached, Quota
 from griot.notifications.storage.store import STORE_SECONDS, StoreError, in_time
-from griot.notifications.storage.transaction import Transaction, UserErased
+from griot.notifications.storage.transaction import UserErased
 from griot.voice_tools.runtime import sessions
 from griot.voice_tools.runtime.extension import Finding
 from griot.voice_tools.runtime.reporting import SAME_THING_SECONDS, Noticed
@@ -104,10 +104,8 @@ class AutomaticReports:
                 ):
                     return
         complaint = _Complaint(at=now(), message=fingerprint(message), clause=finding.evidence, turns=turns)
-        transaction = Transaction(self._store)
-        jobs.enqueue(transaction, jobs.EndGrace(conversation_id=place.id), later(grace))
         async with asyncio.timeout(STORE_SECONDS):  # The job first: alone, it does nothing.
-            await transaction.commit()
+            await jobs.add(self._store, jobs.EndGrace(conversation_id=place.id), later(grace))
             await sessions.remember(self._store, place, _COMPLAINT, complaint.model_dump_json())
 
     async def _submit(

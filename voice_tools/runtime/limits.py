@@ -13,6 +13,8 @@ from griot.notifications.storage.store import in_time
 from griot.voice_tools.runtime.definition import Reply, ToolCall
 
 REPLY = TypeAdapter(Reply)
+_AFTER_SECONDS = 0.2
+"""For a write after the handler. What that did is done, so its reply stands even if Redis fails."""
 
 
 async def run_within_limit(
@@ -30,7 +32,7 @@ async def run_within_limit(
 
     reply = await _refund_on_failure(call, quota, handle())
     if call.tool.deduplicate and is_done(reply):
-        await _try_briefly(call.remember(run_id, REPLY.dump_json(reply).decode()))
+        await in_time(call.remember(run_id, REPLY.dump_json(reply).decode()), _AFTER_SECONDS)
     return reply
 
 
@@ -43,14 +45,13 @@ async def _first_reply(call: ToolCall, run_id: str) -> Reply:
 
 
 async def _refund_on_failure(call: ToolCall, quota: Quota, work: Awaitable[Reply]) -> Reply:
+    reply = None
     try:
         reply = await work
-    except BaseException:
-        await _try_briefly(call.state.refund(quota))
-        raise
-    if not is_done(reply):
-        await _try_briefly(call.state.refund(quota))
-    return reply
+        return reply
+    finally:
+        if not (reply and is_done(reply)):
+            await in_time(call.state.refund(quota), _AFTER_SECONDS)
 
 
 def is_failure(reply: Reply) -> bool:
@@ -59,8 +60,3 @@ def is_failure(reply: Reply) -> bool:
 
 def is_done(reply: Reply) -> bool:
     return reply.done and not is_failure(reply)
-
-
-async def _try_briefly(write: Awaitable[None]) -> None:
-    """Whatever the handler did is done, so its reply stands even if Redis fails now."""
-    await in_time(write, 0.2)

@@ -73,7 +73,7 @@ class RedisToolState:
         await transaction.commit()
 
     async def spend(self, quota: Quota, by: str) -> None:
-        await spend(self._store, quota, by)
+        await spend(self._store, quota, by=by)
 
     async def refund(self, quota: Quota) -> None:
         await refund(self._store, quota)

@@ -18,7 +18,7 @@ from griot.voice_tools.runtime.definition import limit_key
 
 
 class Task(BaseModel):
-    id: str
+    id: str = Field(default_factory=lambda: secrets.token_hex(8))
     tool: str
     request: dict[str, Any]
     state: Literal["queued", "running", "finished", "sent"] = "queued"
@@ -26,10 +26,6 @@ class Task(BaseModel):
     """The tool's reply, as JSON."""
     failed: bool = False
     queued_at: datetime = Field(default_factory=now)
-
-
-def new_task(tool: str, request: dict[str, Any], at: datetime) -> Task:
-    return Task(id=secrets.token_hex(8), tool=tool, request=request, queued_at=at)
 
 
 def task_name(tool: str, arguments: BaseModel) -> str:

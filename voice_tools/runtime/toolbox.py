@@ -160,7 +160,7 @@ def _arguments(call: ToolCall) -> BaseModel:
 
 async def _queue(call: ToolCall, arguments: BaseModel, store: Store) -> Reply:
     """Leave a background tool to a worker, and give the agent something to say meanwhile."""
-    tool, task = call.tool, tasks.new_task(call.tool.name, dict(call.request), call.at)
+    tool, task = call.tool, Task(tool=call.tool.name, request=dict(call.request), queued_at=call.at)
     name = tasks.task_name(tool.name, arguments)
     try:
         async with asyncio.timeout(STORE_SECONDS):

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from griot.config import call_fields
 from griot.config.context import Context
+from griot.config.profile import WrongField
 from griot.config.settings import Settings
 from griot.notifications.clock import now
 from griot.notifications.delivery.warnings import CALL_NOT_CREATED, warn
@@ -110,8 +111,8 @@ class Telephone:
         earlier, was = (known[0].context, Line.of(known[1])) if known else (Context(), Line())
         try:
             name = self.agents.profile.agent_name(agent or earlier.agent)
-        except LookupError as error:
-            raise NotConfigured(f"the agent in the number's webhook URL {error}") from None
+        except WrongField as error:
+            raise NotConfigured(f"the agent in the number's webhook URL {error.cause}") from None
         caller_id = None if "phone" in callers.identity(theirs) else callers.identity(ours).get("phone")
         line = Line(sid=form["CallSid"], caller_id=caller_id, outbound=was.outbound, brief=was.brief)
         if was.outbound and not was.left_agent:  # They answered too late for the first call.

@@ -22,7 +22,7 @@ from griot.notifications.storage.keys import DAY, HOUR, digest
 from griot.notifications.storage.lease import Work
 from griot.notifications.storage.quota import Duplicate, Quota
 from griot.notifications.storage.store import in_time
-from griot.notifications.storage.transaction import Transaction, is_spent, refund, spend
+from griot.notifications.storage.transaction import is_spent, refund, spend
 from griot.voice_tools.calls.creation import CreatedCall, Request
 from griot.voice_tools.calls.events import record_event
 from griot.voice_tools.calls.ultravox import CallNotCreated
@@ -108,14 +108,12 @@ class Dialler:
             if now() < later(LISTED_SECONDS, _dialled_at(work)):
                 raise _unknown()
             await self._abandon(asked.to, work)
-        transaction = Transaction(self.telephone.store)
-        for quota in self._quotas(asked.to, work):
-            transaction.spend(quota, work.id)
-        await transaction.commit()
+        store, quotas = self.telephone.store, self._quotas(asked.to, work)
+        await spend(store, *quotas, by=work.id)
         try:
             call_id = await self._create(asked, agent, work)
         except CallNotCreated:
-            await self._refund(asked.to, work)
+            await refund(store, *quotas)
             raise
         await self._dial(call_id, asked.to, work)
         return call_id
@@ -127,13 +125,9 @@ class Dialler:
             Quota(keys.quota("dial", seconds=HOUR), work.id, self.settings.dial_per_hour, HOUR),
         ]
 
-    async def _refund(self, to: str, work: Work) -> None:
-        for quota in self._quotas(to, work):
-            await refund(self.telephone.store, quota)
-
     async def _abandon(self, to: str, work: Work) -> None:
         """Nobody was rung, so another try gets a new call."""
-        await self._refund(to, work)
+        await refund(self.telephone.store, *self._quotas(to, work))
         await self._end(_call_id(work), "failed")
         await work.undo("created", "dialled")
 

@@ -10,7 +10,7 @@ from griot.app.console.visit import Visit
 from griot.app.http.problems import Problem, checked
 from griot.app.routes.operator import Period, read_figures
 from griot.config.context import Mode
-from griot.voice_tools.conversations.agents import WrongField
+from griot.config.profile import WrongField
 from griot.voice_tools.conversations.pins import release_prompts
 
 log = logging.getLogger("griot")
