@@ -45,14 +45,13 @@ class Span:
 @contextmanager
 def span(name: str, place: Place | None, attributes: Mapping[str, str]) -> Iterator[Span]:
     """The call or conversation is its session."""
-    # Whoever sets up a provider imports this. Until then, a server is spared its start-up time and memory.
-    if "opentelemetry.trace" not in sys.modules:
+    # Whoever sets up a provider imports the API. Until there is one, a server is spared its cost.
+    api = sys.modules.get("opentelemetry.trace")
+    if not api or isinstance(api.get_tracer_provider(), api.ProxyTracerProvider):
         yield Span()
         return
-    from opentelemetry.trace import get_tracer
-
     session = {"session.id": place.id, "gen_ai.conversation.id": place.id} if place else {}
-    with get_tracer("griot").start_as_current_span(
+    with api.get_tracer("griot").start_as_current_span(
         name, attributes={**attributes, **session}, record_exception=False, set_status_on_exception=False
     ) as started:
         yield Span(started)

@@ -26,7 +26,7 @@ def note_unused(request: Request, given: Mapping[str, object], used: Iterable[st
 
 def note_unread(request: Request, given: Mapping[str, object], histories: Iterable[str]) -> None:
     """The messages from which no text could be read, as `turns.3`."""
-    if names := [f"{name}.{index}" for name in histories for index in unread(given.get(name))]:
+    if names := [f"{name}.{index}" for name in given.keys() & histories for index in unread(given[name])]:
         request.scope.setdefault(HEADER, set()).update(names)
 
 

@@ -140,13 +140,13 @@ def with_policy(submission: Submission, profile: Profile, keys: Keys) -> Submiss
     """The same submission, with all the quotas that it must spend, and only the turns that it may quote."""
     if submission.origin is None or submission.origin.private:
         submission = submission.without_turns()
+    quotas = list(submission.quotas)
     if limit := submission.limit:
-        submission = replace(submission, limit=limit._replace(member=limit.member + submission.after))
-    quotas = [*submission.quotas, *filter(None, [submission.limit])]
+        quotas.append(limit := limit._replace(member=limit.member + submission.after))
     if submission.owner:
         key, member = allowance_key(keys, submission.owner), _allowance_member(submission) + submission.after
         quotas.append(Quota(key, member, profile.reports.per_user_per_hour, HOUR))
-    return replace(submission, quotas=quotas)
+    return replace(submission, quotas=quotas, limit=limit)
 
 
 def past_limit(submission: Submission, full: Quota, keys: Keys) -> Submission | None:

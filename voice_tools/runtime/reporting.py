@@ -83,7 +83,7 @@ async def read_request(
     profile: Profile, request: Mapping[str, Any], flagged: str | None = None
 ) -> Disclosure | None:
     """The distress in any of a request's text, whichever field it is in."""
-    history = [turn for name in HISTORY_FIELDS for turn in read_history(request.get(name))]
+    history = [turn for name in HISTORY_FIELDS if name in request for turn in read_history(request[name])]
     fields = [value for name, value in request.items() if name not in _NOT_SAID and value not in SEVERITIES]
     return await distress.read(profile, history, fields, flagged=flagged)
 
