@@ -23,7 +23,7 @@ from griot.notifications.storage.store import pieces
 from griot.tutor.review.reader import Reader
 from griot.tutor.review.wording import TutorWording
 from griot.voice_tools.analysis.reader import ModelReader, model_reader
-from griot.voice_tools.llm.completion import Usage
+from griot.voice_tools.llm import Usage
 from griot.voice_tools.review.reviewer import first_complaint
 from griot.voice_tools.runtime import distress
 

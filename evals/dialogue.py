@@ -13,7 +13,7 @@ from griot.evals.suite import Case, Step, Suite
 from griot.evals.transcript import Exchange, FiledReport, Run, ToolUse
 from griot.notifications.retry import SendError
 from griot.voice_tools.conversations.agents import Agents, TurnRequest
-from griot.voice_tools.llm.completion import Call
+from griot.voice_tools.llm import Call
 from griot.voice_tools.offline import OfflineCall
 from griot.voice_tools.runtime.definition import Reply
 

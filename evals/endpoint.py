@@ -11,8 +11,7 @@ import httpx
 from griot.config.schema import Retry
 from griot.notifications.clock import now
 from griot.notifications.retry import SendError, next_try
-from griot.voice_tools.llm.completion import Stop, Usage
-from griot.voice_tools.llm.endpoint import Completion, EndpointSettings, complete
+from griot.voice_tools.llm import Completion, EndpointSettings, Stop, Usage, complete
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from griot.config.pool import Pool
 from griot.evals.scoring import Verdict, score, verdicts_of
 from griot.evals.suite import Suite
 from griot.evals.transcript import Run
-from griot.voice_tools.llm.completion import Usage
+from griot.voice_tools.llm import Usage
 
 Status = Literal["passed", "regressed", "disqualified", "incomplete"]
 

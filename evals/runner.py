@@ -11,7 +11,7 @@ from griot.evals.judge import judge
 from griot.evals.suite import Suite
 from griot.evals.transcript import Conversation, Run
 from griot.voice_tools.conversations.agents import Agents
-from griot.voice_tools.llm.completion import Stop
+from griot.voice_tools.llm import Stop
 
 INTERRUPTED = "The run was interrupted."
 

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field, ValidationError
 from griot.config.context import Mode
 from griot.config.files import ConfigError, faults, read_text
 from griot.notifications.clock import now
-from griot.voice_tools.llm.completion import Usage
+from griot.voice_tools.llm import Usage
 
 M = TypeVar("M", bound=BaseModel)
 

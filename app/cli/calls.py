@@ -9,8 +9,7 @@ from griot.app.service import Service
 from griot.config.text import one_line
 from griot.voice_tools.analysis.reader import Reading
 from griot.voice_tools.calls.reading import NoTranscript
-from griot.voice_tools.history import views
-from griot.voice_tools.history.search import CallFilters
+from griot.voice_tools.history.search import CallFilters, CallView, find_calls, show_call
 
 app = typer.Typer(help="Find calls and read them.", no_args_is_help=True)
 
@@ -30,7 +29,7 @@ def list_calls(
 ) -> None:
     """List calls, newest first."""
     filters = options_as(CallFilters, locals())
-    page = with_service(lambda service: views.list_calls(service.notifier, filters))
+    page = with_service(lambda service: find_calls(service.notifier, filters))
     if as_json:
         print_json(page)
         return
@@ -86,6 +85,6 @@ def analyse(call_id: str) -> None:
     )
 
 
-async def _known(service: Service, call_id: str) -> views.CallView:
-    call = await views.show_call(service.notifier, call_id, for_operator=True)
+async def _known(service: Service, call_id: str) -> CallView:
+    call = await show_call(service.notifier, call_id, for_operator=True)
     return call or fail(f"No call {call_id}.")

@@ -29,7 +29,7 @@ from griot.notifications.http import new_client
 from griot.notifications.oncall import triage
 from griot.notifications.reports.report import reference
 from griot.notifications.reports.views import ReportView
-from griot.voice_tools.llm.endpoint import EndpointSettings
+from griot.voice_tools.llm import EndpointSettings
 
 app = typer.Typer(help="Test a prompt and a model against the profile's suite.", no_args_is_help=True)
 

@@ -10,9 +10,7 @@ from griot.app.service import Service
 from griot.config.context import Id
 from griot.notifications.reports.turns import Turn
 from griot.voice_tools.calls.reading import NoTranscript
-from griot.voice_tools.history import views
-from griot.voice_tools.history.search import CallFilters
-from griot.voice_tools.history.views import CallPage, CallView
+from griot.voice_tools.history.search import CallFilters, CallPage, CallView, find_calls, show_call
 
 
 class CallTranscript(BaseModel):
@@ -24,7 +22,7 @@ class CallTranscript(BaseModel):
 async def list_calls(service: Service, query: CallFilters) -> CallPage:
     """Calls, newest first."""
     await service.recorder.catch_up()
-    return await views.list_calls(service.notifier, query)
+    return await find_calls(service.notifier, query)
 
 
 @route("GET", "/api/voice/calls/{call_id}", BACKEND, OPERATOR)
@@ -48,6 +46,6 @@ async def get_transcript(service: Service, call_id: Id, request: Request) -> Cal
 
 async def known_call(service: Service, call_id: str, *, for_operator: bool) -> CallView:
     await service.recorder.catch_up()
-    if call := await views.show_call(service.notifier, call_id, for_operator=for_operator):
+    if call := await show_call(service.notifier, call_id, for_operator=for_operator):
         return call
     raise Problem(404, "call_id: no such call, or it has expired")

@@ -15,7 +15,7 @@ from griot.evals.results import assess
 from griot.evals.runner import plan, play
 from griot.evals.suite import load_suite
 from griot.notifications.http import new_client
-from griot.voice_tools.llm.endpoint import EndpointSettings
+from griot.voice_tools.llm import EndpointSettings
 from tests.evals.openrouter import KEY, OpenRouter
 
 LIMITS = Limits(5, 60, 30, retries=2, concurrency=1, backoff=Retry(first=0.001))

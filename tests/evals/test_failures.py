@@ -6,8 +6,7 @@ from starlette.responses import JSONResponse, Response
 
 from griot.config.env import Env
 from griot.notifications.retry import SendError
-from griot.voice_tools.llm.completion import Message, answer, read_body
-from griot.voice_tools.llm.endpoint import EndpointSettings
+from griot.voice_tools.llm import EndpointSettings, Message, answer, read_body
 from tests.evals.openrouter import COST, completion, error, said, tool_call
 
 

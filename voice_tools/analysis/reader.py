@@ -16,8 +16,7 @@ from griot.notifications.reports.turns import Turn
 from griot.notifications.retry import SendError
 from griot.voice_tools.analysis import questions
 from griot.voice_tools.analysis.questions import Answer, Fields, Line
-from griot.voice_tools.llm.completion import Stop, Usage
-from griot.voice_tools.llm.endpoint import EndpointSettings, complete
+from griot.voice_tools.llm import EndpointSettings, Stop, Usage, complete
 
 PAUSES = (1, 4)
 """Before the second try and the third."""

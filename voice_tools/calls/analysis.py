@@ -15,7 +15,7 @@ from griot.voice_tools.analysis.questions import Line
 from griot.voice_tools.analysis.reader import ModelReader, Reading
 from griot.voice_tools.calls.reading import ToolExchange, Transcript
 from griot.voice_tools.history import records
-from griot.voice_tools.llm.completion import Usage
+from griot.voice_tools.llm import Usage
 from griot.voice_tools.review.reviewer import Reviewer
 from griot.voice_tools.runtime.sessions import call_place
 from griot.voice_tools.runtime.state import ToolState

@@ -9,9 +9,7 @@ from griot.app.http.problems import Problem
 from griot.app.routes.intake import file_report
 from griot.notifications.reports.views import report_view
 from griot.voice_tools.calls.reading import NoTranscript
-from griot.voice_tools.history import views
-from griot.voice_tools.history.search import CallFilters
-from griot.voice_tools.history.views import CallView
+from griot.voice_tools.history.search import CallFilters, CallView, find_calls, show_call
 
 _END_REASONS = ("hangup", "agent_hangup", "timeout", "unjoined", "connection_error", "system_error")
 _REPORT_FIELDS = ("description", "severity", "category")
@@ -22,7 +20,7 @@ async def open_list(visit: Visit) -> Response:
     await visit.service.recorder.catch_up()
     return await visit.page(
         "calls",
-        page=await views.list_calls(visit.service.notifier, filters),
+        page=await find_calls(visit.service.notifier, filters),
         filters=filters,
         given={name: value for name, value in visit.given.items() if name in CallFilters.model_fields},
         end_reasons=_END_REASONS,
@@ -57,6 +55,6 @@ async def report(visit: Visit, id: str) -> Response:
 
 async def _call(visit: Visit, id: str) -> CallView:
     await visit.service.recorder.catch_up()
-    if call := await views.show_call(visit.service.notifier, id, for_operator=True):
+    if call := await show_call(visit.service.notifier, id, for_operator=True):
         return call
     raise Problem(404, "There is no such call. It may have expired or been erased.")

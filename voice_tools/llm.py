@@ -1,20 +1,43 @@
-"""Reading a chat completion, which may be a failure even under HTTP 200."""
+"""Asking a model at a chat-completions endpoint, whose reply may be a failure even under HTTP 200."""
 
-from collections.abc import Iterable
-from typing import Any, Self
+import asyncio
+import time
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple, Self
 
 import httpx
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field, ValidationError, model_validator
 
+from griot.config.env import BaseUrl, EnvSettings
 from griot.config.text import clean
-from griot.notifications.http import status_error
+from griot.notifications.http import network_errors, status_error
 from griot.notifications.reports.report import AnyText, as_text
 from griot.notifications.retry import SendError, retry_after
 
+OPENROUTER = "https://openrouter.ai/api/v1"
 _FATAL = {
     401: "The endpoint refused the key (401). Check OPENROUTER_API_KEY.",
     402: "The account or its key is out of credit (402). Add credit, then run again.",
 }
+
+
+class EndpointSettings(EnvSettings):
+    api_key: str | None = Field(None, alias="OPENROUTER_API_KEY", pattern=r"^[!-~]+$")
+    base_url: BaseUrl = Field(OPENROUTER, alias="OPENROUTER_BASE_URL")
+
+    @model_validator(mode="after")
+    def _has_key(self) -> Self:
+        if self.base_url == OPENROUTER and not self.api_key:
+            raise ValueError(
+                "OPENROUTER_API_KEY: is required, unless OPENROUTER_BASE_URL is another endpoint"
+            )
+        return self
+
+    @property
+    def is_openrouter(self) -> bool:
+        """A proxy in front of it counts, so that a request for privacy is not lost on the way."""
+        has_its_key = (self.api_key or "").startswith("sk-or-")
+        return has_its_key or "openrouter" in self.base_url or self.base_url.endswith("/api/v1")
 
 
 class Stop(Exception):
@@ -129,6 +152,36 @@ class Body(BaseModel):
             cached_tokens=(usage.prompt_tokens_details or _Details()).cached_tokens or 0,
             cost=usage.spent,
         )
+
+
+class Completion(NamedTuple):
+    choice: Choice
+    id: str
+    seconds: float
+
+
+async def complete(
+    settings: EndpointSettings,
+    http: httpx.AsyncClient,
+    request: Mapping[str, Any],
+    seconds: float,
+    on_bill: Callable[[Usage], None],
+    *,
+    may_be_empty: bool = False,
+) -> Completion:
+    """Raises SendError or Stop. A reply that is a failure may be billed too."""
+    url, started = f"{settings.base_url}/chat/completions", time.monotonic()
+    headers = {"Authorization": f"Bearer {settings.api_key}"} if settings.api_key else {}
+    try:
+        # Keep-alive bytes would defeat httpx's timeouts, which apply to each read.
+        async with asyncio.timeout(seconds):
+            with network_errors():
+                response = await http.post(url, json=request, headers=headers, timeout=None)
+    except TimeoutError:
+        raise SendError(f"no reply within {seconds:g} s", "timeout") from None
+    body = read_body(response)
+    on_bill(body.bill)
+    return Completion(answer(response, body, may_be_empty=may_be_empty), body.id, time.monotonic() - started)
 
 
 def read_body(response: httpx.Response) -> Body:
