@@ -24,8 +24,8 @@ Severity = Literal["low", "medium", "high", "critical"]
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)
 Source = Literal["voice", "chat", "mobile", "backend", "system"]
 
-Locale = Annotated[str, StringConstraints(pattern=r"^[a-z]{2,3}(-[A-Za-z0-9]{2,8})?$")]
-HeaderName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9-]+$")]
+Locale = Annotated[str, StringConstraints(pattern=r"^[a-z]{2,3}(-[A-Za-z0-9]{2,8})?\Z")]
+HeaderName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9-]+\Z")]
 HEADER_SETTING = re.compile(r"\$\{(\w+)\}")
 Model = Annotated[Text, AfterValidator(model_name)]
 PoolText = Annotated[str, AfterValidator(lambda text: str(Pool.parse(text)) if text.strip(", ") else "")]

@@ -10,8 +10,8 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache, reduce
 from operator import or_
 
-Choice = frozenset[str]
-"""Stems of which a text must have at least one."""
+Choice = tuple[str, ...]
+"""Stems of which a text must have at least one, sorted."""
 Group = tuple[str, ...]
 
 _LONGEST = 12
@@ -20,7 +20,7 @@ _ESCAPE_OR_SET = re.compile(r"\\[xuUN\d][\w{} ]*|\\.|\[\^?\]?(?:\\.|[^\]\\])*\]"
 _PARENTHESIS = re.compile(r"[()]")
 _PIECE = re.compile(r"(?:([\w ]+)(?![?*+{])|\((\d+)\)|.)([?*]|\{[\d,]*\})?")
 """Literal text, a numbered group or anything else, and then what may make it optional."""
-_ANYTHING: Choice = frozenset()
+_ANYTHING: Choice = ()
 """What a pattern with no stem needs. Every text meets it."""
 
 
@@ -30,31 +30,33 @@ class Stems:
     def __init__(self, groups: Iterable[Group]) -> None:
         bits: dict[Choice, int] = {}
         self._groups = list(groups)
-        self._by_rarest: defaultdict[int, dict[int, int]] = defaultdict(dict)
+        self._needs: list[int] = []
+        self._by_rarest: defaultdict[int, list[int]] = defaultdict(list)
         for position, group in enumerate(self._groups):
             plain = (_ESCAPE_OR_SET.sub(".", pattern) for pattern in group)
             choices = {_ANYTHING, *(choice for pattern in plain for choice in _needed(pattern, ""))}
-            needs = sum(bits.setdefault(choice, 1 << len(bits)) for choice in choices)
-            self._by_rarest[bits[_rarest(choices - {_ANYTHING})]][position] = needs
+            self._needs.append(sum(bits.setdefault(choice, 1 << len(bits)) for choice in choices))
+            self._by_rarest[bits[_rarest(choices - {_ANYTHING})]].append(position)
         self._rarest = sum(self._by_rarest)
         _needed.cache_clear()
         self._always = bits.get(_ANYTHING, 0)
-        self._met_by_stem: defaultdict[str, int] = defaultdict(int)
+        self._met_by_stem: dict[str, int] = {}
         for choice, bit in bits.items():
-            for stem in choice:
-                self._met_by_stem[stem] |= bit
+            for stem in choice:  # Most meet only one, and then share its integer.
+                self._met_by_stem[stem] = self._met_by_stem[stem] | bit if stem in self._met_by_stem else bit
         self._met_by = lru_cache(maxsize=4096)(self._met_by_word)
 
     def possible(self, folded: str) -> list[Group]:
         """The groups whose patterns may all match somewhere in a text, in their order."""
         met = reduce(or_, map(self._met_by, folded.split()), self._always)
-        found: list[int] = []
+        candidates: list[int] = []
         untried = met & self._rarest
         while untried:
             bit = 1 << (untried.bit_length() - 1)
-            found += [position for position, needs in self._by_rarest[bit].items() if needs & met == needs]
+            candidates += self._by_rarest[bit]
             untried -= bit
-        return [self._groups[position] for position in sorted(found)]
+        needs = self._needs
+        return [self._groups[each] for each in sorted(candidates) if needs[each] & met == needs[each]]
 
     def _met_by_word(self, word: str) -> int:
         spans = (
@@ -80,7 +82,7 @@ def _needed(pattern: str, before: str) -> tuple[Choice, ...]:
         return tuple(_choices(branches[0], groups, before))
     last_word = before.rpartition(" ")[2]
     needs = [_rarest(_choices(branch, groups, last_word)) for branch in branches]
-    return () if _ANYTHING in needs else (_ANYTHING.union(*needs),)
+    return () if _ANYTHING in needs else (tuple(sorted(set().union(*needs))),)
 
 
 def _outline(pattern: str) -> tuple[list[str], list[str]]:
@@ -102,7 +104,7 @@ def _choices(branch: str, groups: list[str], before: str) -> Iterator[Choice]:
     for text, number, optional in _PIECE.findall(branch):
         if text:
             before += text
-            yield from (frozenset([stem]) for stem in _STEM.findall(before.casefold()))
+            yield from ((stem,) for stem in _STEM.findall(before.casefold()))
             continue
         if number and not optional:
             yield from _needed(groups[int(number)], before)

@@ -45,7 +45,7 @@ _TURN = TypeAdapter(TurnRequest)
 Medium = Literal["webRtc", "serverWebSocket", "twilio", "telnyx", "plivo", "exotel", "sip"]
 
 
-class NewCall(Context, frozen=True):
+class NewCall(Context, frozen=True, defer_build=True):
     medium: Annotated[
         Annotated[dict[Medium, dict[str, Any]], Field(max_length=1)] | None,
         BeforeValidator(lambda given: {given.strip(): {}} if isinstance(given, str) else given),
@@ -54,7 +54,7 @@ class NewCall(Context, frozen=True):
     ultravox: CallFields | None = None
 
 
-class FlatContext(Context, frozen=True):
+class FlatContext(Context, frozen=True, defer_build=True):
     """A context, in which `user_id`, `user_name` and so on may stand in for `user`."""
 
     @property

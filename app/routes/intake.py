@@ -34,7 +34,7 @@ PATH = "/api/reports"
 _CALL_ID: TypeAdapter[str | None] = TypeAdapter(OptionalId)
 
 
-class NewReport(AppReport, Context, frozen=True):
+class NewReport(AppReport, Context, frozen=True, defer_build=True):
     call_id: OptionalId = Field(None, description="The call that it is about. Ignored with a report token")
 
 

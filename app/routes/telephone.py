@@ -8,7 +8,6 @@ from typing import Any
 from pydantic import BaseModel
 from starlette.requests import Request
 from starlette.responses import Response
-from twilio.twiml.voice_response import VoiceResponse
 
 from griot.app.http.auth import BACKEND, TWILIO
 from griot.app.http.idempotency import HEADER, idempotency_key
@@ -18,7 +17,7 @@ from griot.app.routes.conversations import creating
 from griot.app.routes.webhooks import FORM, TWIML, signed_form, twiml_reply
 from griot.app.service import Service
 from griot.config.text import cut, one_line
-from griot.notifications.channels.twilio import spoken_in
+from griot.notifications.channels.twilio import voice_twiml
 from griot.notifications.delivery.warnings import STREAM_FAILED, warn
 from griot.notifications.storage.quota import LimitReached
 from griot.notifications.storage.store import in_time
@@ -72,7 +71,7 @@ async def twilio_voice(service: Service, request: Request) -> Response:
         log.warning(
             "webhook.unusable", extra={"provider": "twilio", "reason": "a status came to the voice URL"}
         )
-        return twiml_reply(VoiceResponse())
+        return twiml_reply(voice_twiml())
     return _connected(service, await service.telephone.connect(form, request.query_params.get("agent")))
 
 
@@ -164,7 +163,7 @@ async def _note(service: Service, call_id: str, **changes: object) -> None:
 def _connected(service: Service, stream: Stream | None) -> Response:
     if not (stream and (twilio := service.twilio)):
         return _farewell(service, service.profile.sentences.line_unavailable)
-    twiml, status = VoiceResponse(), twilio.webhook("stream", retried=False, call=stream.call_id)
+    twiml, status = voice_twiml(), twilio.webhook("stream", retried=False, call=stream.call_id)
     twiml.connect(action=twilio.webhook("stream-ended", call=stream.call_id)).stream(
         url=stream.join_url, status_callback=status
     )
@@ -172,8 +171,6 @@ def _connected(service: Service, stream: Stream | None) -> Response:
 
 
 def _farewell(service: Service, sentence: str | None) -> Response:
-    twiml = VoiceResponse()
-    if sentence:
-        twiml.say(sentence, language=spoken_in(service.profile.locale))
+    twiml = voice_twiml(sentence, service.profile.locale)
     twiml.hangup()
     return twiml_reply(twiml)

@@ -6,8 +6,6 @@ import logging
 from pydantic import BaseModel, Field, ValidationError
 from starlette.requests import Request
 from starlette.responses import Response
-from twilio.twiml.messaging_response import MessagingResponse
-from twilio.twiml.voice_response import VoiceResponse
 
 from griot.app.http.auth import TWILIO, ULTRAVOX, refusal
 from griot.app.http.bodies import parse_object, read_bytes, read_form
@@ -15,7 +13,7 @@ from griot.app.http.problems import Problem, invalid
 from griot.app.http.routing import own_path, route
 from griot.app.service import Service
 from griot.config.context import Id
-from griot.notifications.channels.twilio import spoken_in
+from griot.notifications.channels.twilio import message_twiml, voice_twiml
 from griot.notifications.clock import now
 from griot.notifications.delivery import receipts
 from griot.notifications.oncall import replies
@@ -92,20 +90,17 @@ async def twilio_status(service: Service, request: Request) -> None:
 @route("POST", "/webhooks/twilio/inbound", TWILIO, openapi=TWIML)
 async def twilio_inbound(service: Service, request: Request) -> Response:
     """A reply or a tapped button from an on-call contact."""
-    twiml = MessagingResponse()
-    if answer := await replies.answer_message(service.notifier, await signed_form(service, request)):
-        twiml.message(answer)
-    return twiml_reply(twiml)
+    answer = await replies.answer_message(service.notifier, await signed_form(service, request))
+    return twiml_reply(message_twiml(answer))
 
 
 @route("POST", "/webhooks/twilio/keypress", TWILIO, openapi=TWIML, query_names=_DELIVERY)
 async def twilio_keypress(service: Service, request: Request) -> Response:
     """A key pressed during an alert call."""
-    twiml = VoiceResponse()
+    answer = None
     if (await signed_form(service, request)).get("Digits"):
         answer = await replies.answer_keypress(service.notifier, request.query_params.get("delivery", ""))
-        twiml.say(answer, language=spoken_in(service.profile.locale))
-    return twiml_reply(twiml)
+    return twiml_reply(voice_twiml(answer, service.profile.locale))
 
 
 async def signed_form(service: Service, request: Request) -> dict[str, str]:
@@ -117,5 +112,5 @@ async def signed_form(service: Service, request: Request) -> dict[str, str]:
     return form
 
 
-def twiml_reply(twiml: MessagingResponse | VoiceResponse) -> Response:
+def twiml_reply(twiml: object) -> Response:
     return Response(str(twiml), media_type="text/xml")

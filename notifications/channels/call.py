@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from pydantic import Field
-from twilio.twiml.voice_response import VoiceResponse
 
 from griot.config.env import EnvSettings
 from griot.config.numbers import Number, Numbers
@@ -12,7 +11,7 @@ from griot.notifications.channels.clients import Clients
 from griot.notifications.channels.destination import Destination, Setup
 from griot.notifications.channels.message import Message
 from griot.notifications.channels.phone import SAMPLE, Phone
-from griot.notifications.channels.twilio import spoken_in
+from griot.notifications.channels.twilio import spoken_in, voice_twiml
 
 GROUPS = ("call",)
 
@@ -29,7 +28,7 @@ class Call(Phone):
         alert, profile = message.masked_alert, message.profile
         values = alert.values(lambda text: text.replace(" ·", ","), room=1000)
         speech = profile.render("call.txt", **values | {"text": cut(one_line(alert.brief), 200)})
-        twilio, twiml = clients.twilio(self.account), VoiceResponse()
+        twilio, twiml = clients.twilio(self.account), voice_twiml()
         action = f"{twilio.public_url}/webhooks/twilio/keypress?{message.callback_query}"
         gather = twiml.gather(num_digits=1, action=action, finish_on_key="")  # Else "#" would hang up.
         # 600 characters stay under Twilio's 4,000 even if each one is escaped.

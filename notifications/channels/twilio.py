@@ -1,6 +1,7 @@
 """The few requests that Griot makes of Twilio, and what its errors mean.
 
 The SDK's REST client is slow to import, ignores its timeout when async, and drops `Retry-After`.
+Its TwiML classes are imported at first use, since they are large and many deployments never answer Twilio.
 """
 
 from collections.abc import Mapping
@@ -64,6 +65,25 @@ def spoken_in(locale: str) -> str | None:
     """The `language` of a `<Say>`, which may fail on one that it lacks. None leaves the account's default."""
     same_language = [each for each in _SPOKEN if each.partition("-")[0] == locale.partition("-")[0]]
     return max(same_language, key=lambda each: each.lower() == locale.lower(), default=None)
+
+
+def voice_twiml(sentence: str | None = None, locale: str = "") -> Any:
+    """A `VoiceResponse`, which begins by saying the sentence if there is one."""
+    from twilio.twiml.voice_response import VoiceResponse
+
+    twiml = VoiceResponse()
+    if sentence:
+        twiml.say(sentence, language=spoken_in(locale))
+    return twiml
+
+
+def message_twiml(answer: str | None) -> Any:
+    from twilio.twiml.messaging_response import MessagingResponse
+
+    twiml = MessagingResponse()
+    if answer:
+        twiml.message(answer)
+    return twiml
 
 
 def receipt_error(status: str, code: str | None) -> SendError:

@@ -16,7 +16,7 @@ def stamp(moment: datetime, plus_ms: int = 0) -> str:
     return f"{min(max(ms(moment) + plus_ms, 0), 10**13 - 1):013d}"
 
 
-class Period(BaseModel, frozen=True):
+class Period(BaseModel, frozen=True, defer_build=True):
     """The console validates it with its time zone as the context. `until` then includes what it names."""
 
     since: datetime | None = Field(None, description="A year, a date or a time; UTC if it has no zone")

@@ -1,12 +1,11 @@
 """Twilio dials the person, since Ultravox's own `coldTransfer` ends the call even when nobody answers."""
 
 from pydantic import BaseModel, Field
-from twilio.twiml.voice_response import VoiceResponse
 
 from griot.config.hours import is_open
 from griot.config.profile import Profile
 from griot.config.text import fold
-from griot.notifications.channels.twilio import spoken_in
+from griot.notifications.channels.twilio import voice_twiml
 from griot.notifications.clock import now
 from griot.notifications.retry import SendError
 from griot.notifications.storage.store import in_time
@@ -47,8 +46,8 @@ async def transfer_call(arguments: Arguments, call: ToolCall) -> Reply:
     if not (store and twilio and line and line.sid):
         return call.say("unavailable")
 
-    twiml, sentence = VoiceResponse(), call.sentence("transferring")
-    twiml.say(sentence, language=spoken_in(call.profile.locale))
+    sentence = call.sentence("transferring")
+    twiml = voice_twiml(sentence, call.profile.locale)
     action = twilio.webhook("dialled", call=call.place.id)
     twiml.dial(action=action, timeout=RING_SECONDS, caller_id=line.caller_id).number(chosen.number)
     # First, since the call may end before Twilio has answered us.

@@ -72,7 +72,7 @@ class DialSettings(EnvSettings):
         return bool(self.dial_from and self.dial_prefixes)
 
 
-class OutboundCall(Context, frozen=True):
+class OutboundCall(Context, frozen=True, defer_build=True):
     to: Number
     brief: Annotated[JsonValue, AfterValidator(_brief)] = Field(None, description="Why the agent is ringing")
     ultravox: CallFields | None = None
