@@ -14,7 +14,7 @@ from pydantic import (
     WithJsonSchema,
 )
 
-from griot.config.text import cut, one_line
+from griot.config.text import cut, one_line, with_prefix
 
 MAX_ID = 200
 MAX_DETAILS = 20
@@ -89,7 +89,7 @@ class Context(BaseModel, frozen=True):
 
 def read_flat(fields: Mapping[str, object]) -> Context:
     """A context from someone else's flat fields, such as `user_id` and `user_name`. It never fails."""
-    user = {name.removeprefix("user_"): value for name, value in fields.items() if name.startswith("user_")}
+    user = with_prefix(fields, "user_")
     if isinstance(nested := fields.get("user"), dict):
         user |= nested
     context = Context()

@@ -2,7 +2,11 @@
 
 import re
 import unicodedata
+from collections.abc import Mapping
 from functools import lru_cache
+from typing import TypeVar
+
+T = TypeVar("T")
 
 _CONTROLS = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069\ufeff\ufffe\uffff]"
@@ -40,3 +44,8 @@ def cut_bytes(text: str, size: int) -> str:
     """At most `size` bytes of UTF-8, which also bounds code points and UTF-16 units."""
     raw = text.encode()
     return text if len(raw) <= size else raw[: max(size - 3, 0)].decode(errors="ignore") + "…"
+
+
+def with_prefix(fields: Mapping[str, T], prefix: str) -> dict[str, T]:
+    """The fields whose names start so, by the rest of their names."""
+    return {name.removeprefix(prefix): value for name, value in fields.items() if name.startswith(prefix)}

@@ -11,6 +11,7 @@ from griot.app.sandbox.forms import PATH, Form, Submissions, render
 from griot.app.sandbox.stage import Stage, within
 from griot.app.sandbox.stories import recent_stories
 from griot.app.sandbox.talk import Talk
+from griot.config.text import with_prefix
 from griot.voice_tools.runtime.schemas import parameters
 
 
@@ -25,7 +26,7 @@ class Playground:
         ]
 
     async def start(self, form: Form) -> Response:
-        user = {name: text for name, value in _under(form, "user.").items() if (text := value.strip())}
+        user = {name: text for name, value in with_prefix(form, "user.").items() if (text := value.strip())}
         talk = Talk(self._stage, form.get("agent") or self._stage.agent, user)
         await talk.start(form.get("channel", "call"))
         self.talks[talk.id] = talk
@@ -42,7 +43,7 @@ class Playground:
         if form["action"] == "say" and (text := form.get("text", "").strip()):
             await talk.say("agent" if form.get("role") == "agent" else "user", text)
         elif form["action"] == "use" and tool:
-            await talk.use(tool, _under(form, "argument."))
+            await talk.use(tool, with_prefix(form, "argument."))
         elif form["action"] == "end" and talk.calls:
             await talk.end()
             await within(10, partial(self._stage.has_completed, talk.calls[-1].id))
@@ -72,7 +73,3 @@ class Playground:
             stories=[each for each in await recent_stories(stage) if each.first.place in talk.places],
             events=[e for e in events if ids & {e["data"].get("call_id"), e["data"].get("conversation_id")}],
         )
-
-
-def _under(form: Form, prefix: str) -> Form:
-    return {name.removeprefix(prefix): value for name, value in form.items() if name.startswith(prefix)}

@@ -13,6 +13,7 @@ All workers count in one hash:
 import asyncio
 from dataclasses import dataclass
 
+from griot.config.text import with_prefix
 from griot.notifications.channels.destination import Destination
 from griot.notifications.clock import from_ms, later, ms, now
 from griot.notifications.notifier import Notifier
@@ -63,7 +64,7 @@ async def health(notifier: Notifier) -> Health:
         workers.live(store),
         backlog.count_unreadable(store),
     )
-    last_outcomes, last_failures = _under(counted, "last:"), _under(counted, "failed:")
+    last_outcomes, last_failures = with_prefix(counted, "last:"), with_prefix(counted, "failed:")
     late = await _late(notifier, last_outcomes) if pending else set()
     dead_safeguarding = await _dead_safeguarding(notifier) if dead else []
 
@@ -82,7 +83,7 @@ async def health(notifier: Notifier) -> Health:
         expired_this_week=at < later(7 * DAY, from_ms(int(counted.get("expired_at", 0)))),
         deliveries=_counts(counted, "delivery:"),
         review_failures=_counts(counted, "review:"),
-        analysis={name: int(count) for name, count in _under(counted, "analysis:").items()},
+        analysis={name: int(count) for name, count in with_prefix(counted, "analysis:").items()},
         workers=len(live),
         unreadable=set_aside,
         dead_safeguarding=dead_safeguarding,
@@ -91,12 +92,8 @@ async def health(notifier: Notifier) -> Health:
     )
 
 
-def _under(fields: dict[str, str], prefix: str) -> dict[str, str]:
-    return {name.removeprefix(prefix): value for name, value in fields.items() if name.startswith(prefix)}
-
-
 def _counts(fields: dict[str, str], prefix: str) -> dict[tuple[str, ...], int]:
-    return {tuple(name.split(":")): int(count) for name, count in _under(fields, prefix).items()}
+    return {tuple(name.split(":")): int(count) for name, count in with_prefix(fields, prefix).items()}
 
 
 async def _late(notifier: Notifier, last_outcomes: dict[str, str]) -> set[Destination]:

@@ -15,13 +15,13 @@ One Redis hash holds it all, so that it is read, expired and erased as a whole:
     joined                  the latest report to join it
 """
 
-from collections.abc import Iterator
 from datetime import datetime
 from functools import cached_property
 from typing import Any, Literal, Self, cast
 
 from pydantic import BaseModel, Field, TypeAdapter
 
+from griot.config.text import with_prefix
 from griot.notifications.clock import from_ms, ms
 from griot.notifications.reports.kinds import POLICIES, REPORT_KINDS, Kind, Policy
 from griot.notifications.reports.report import STATES, Report, State
@@ -186,7 +186,7 @@ class Record:
 
     @property
     def deliveries(self) -> list[Delivery]:
-        found = (Delivery.model_validate_json(value) for _, value in self._under("d:"))
+        found = map(Delivery.model_validate_json, with_prefix(self.fields, "d:").values())
         return sorted(found, key=lambda delivery: (delivery.since, delivery.name))
 
     @property
@@ -200,7 +200,9 @@ class Record:
 
     @property
     def timeline(self) -> list[Entry]:
-        lines = sorted((*name.split(":", 1), detail) for name, detail in self._under("t:"))
+        lines = sorted(
+            (*name.split(":", 1), detail) for name, detail in with_prefix(self.fields, "t:").items()
+        )
         entries = [Entry(at=from_ms(int(at)), event=event, detail=detail) for at, event, detail in lines]
         return [Entry(at=self.created, event="created", detail=""), *entries]
 
@@ -288,9 +290,6 @@ class Record:
             self.expect_unchanged(f"d:{delivery.name}")
         if all(each.state in ("sent", "cancelled") for each in self.deliveries):
             self.unset("words")
-
-    def _under(self, prefix: str) -> Iterator[tuple[str, str]]:
-        return ((name[2:], value) for name, value in self.fields.items() if name.startswith(prefix))
 
 
 def split_ref(ref: str) -> tuple[str, str]:

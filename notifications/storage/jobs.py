@@ -110,13 +110,12 @@ def decode(text: str) -> Job:
 
 def enqueue(transaction: Transaction, job: Job, due: datetime | None = None) -> None:
     """The job runs at least once if the transaction commits, and no earlier than `due`."""
+    text = job.model_dump_json()
     if due is None or due <= transaction.at:
-        transaction.write(
-            "XADD", transaction.keys.jobs(job.lane, job.urgent), "*", "job", job.model_dump_json()
-        )
+        transaction.write("XADD", transaction.keys.jobs(job.lane, job.urgent), "*", "job", text)
         return
     timers = transaction.keys.call_timers if job.lane == CALLS else transaction.keys.timers
-    transaction.write("ZADD", timers, ms(due), job.model_dump_json())
+    transaction.write("ZADD", timers, ms(due), text)
     if due < later(TIMER_POLL_SECONDS, transaction.at):
         transaction.after_commit.append(transaction.store.timer_soon.set)
 

@@ -19,6 +19,7 @@ from typing import Any
 from pydantic_core import from_json
 
 from griot.config.context import Context, Mode, read_flat
+from griot.config.text import with_prefix
 from griot.notifications.clock import now
 from griot.notifications.delivery.submission import Origin
 from griot.notifications.delivery.submit import Intake
@@ -92,7 +93,7 @@ async def read(store: Store, place: Place) -> Session:
     has_own_user = context.user and "context" in fields  # Ultravox's metadata may give only an id.
     if place.mode == "voice" and not has_own_user and store.storage.context_key:
         context = context.completed_by(await backend_context(store, place.id))
-    return Session(context, _under(fields, _MEMORY), events, bool(fields), _ERASED in fields, read_at)
+    return Session(context, with_prefix(fields, _MEMORY), events, bool(fields), _ERASED in fields, read_at)
 
 
 async def erase(store: Store, place: Place) -> bool:
@@ -203,7 +204,7 @@ async def add_event(
     transaction.write("HSET", key, _EVENT + event, json.dumps(facts))
     _add_to_user(transaction, place, context)
     events = _events(fields) | {event: facts}
-    return Session(context, _under(fields, _MEMORY), events, True, _ERASED in fields, read_at)
+    return Session(context, with_prefix(fields, _MEMORY), events, True, _ERASED in fields, read_at)
 
 
 def _add_to_user(transaction: Transaction, call: Place, context: Context) -> None:
@@ -231,8 +232,4 @@ def _chat_context(fields: Mapping[str, str], id: str, mode: Mode) -> Context:
 
 
 def _events(fields: Mapping[str, str]) -> dict[str, Mapping[str, Any]]:
-    return {event: json.loads(facts) for event, facts in _under(fields, _EVENT).items()}
-
-
-def _under(fields: Mapping[str, str], prefix: str) -> dict[str, str]:
-    return {name.removeprefix(prefix): value for name, value in fields.items() if name.startswith(prefix)}
+    return {event: json.loads(facts) for event, facts in with_prefix(fields, _EVENT).items()}
