@@ -12,6 +12,9 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 from griot.app.http import bodies
 from griot.config.files import ConfigError
 
+_ACCEPTS_PER_TURN = 16
+"""uvloop accepts one connection per listener in each turn of the loop, and a busy server's turns are long."""
+
 
 class _Server(uvicorn.Server):
     @contextmanager
@@ -66,7 +69,8 @@ async def serving(app: ASGIApp, listener: socket.socket, *, drain_seconds: int =
         timeout_graceful_shutdown=drain_seconds,
     )
     server = _Server(config)
-    task = asyncio.create_task(server.serve([listener]))
+    listeners = [listener, *(listener.dup() for _ in range(_ACCEPTS_PER_TURN - 1))]
+    task = asyncio.create_task(server.serve(listeners))
     try:
         while not server.started:
             if (await asyncio.wait([task], timeout=0.005))[0]:
