@@ -87,7 +87,10 @@ class DirectSender:
     async def count_pings(self) -> None:
         """All of them, before any report is stored: a ping that was held back must find the window full."""
         for contact, ping in list(self._uncounted):
-            await flood.count_sent(self.notifier, contact, ping)
+            try:
+                await flood.count_sent(self.notifier, contact, ping)
+            except Refused:  # That must not keep a report from being stored.
+                log.exception("redis.refused")
             self._uncounted.discard((contact, ping))
 
     async def was_stored(self, report: Report, sends: Sends) -> bool:

@@ -159,7 +159,7 @@ class Keys:
 
     def phone(self, destination: str) -> Key:
         """Hash: a phone's recent pings, its open summary and its latest alert."""
-        return self._shared(f"phone:{destination}", self.retention)
+        return Key(f"{self._core}:phone:{destination}", self.retention, statistic=True)
 
     def message(self, provider_id: str) -> Key:
         """String: the record that a sent message was about."""

@@ -197,3 +197,15 @@ async def test_pings_sent_directly_count_for_flood_control(start, sandbox, redis
     for id in (*ids[3:], await griot.file()):
         await griot.delivery(id, "whatsapp", "summarised")
     assert len(sandbox.twilio.sent) == 3
+
+
+async def test_a_damaged_flood_window_loses_no_report_that_was_sent_directly(start, sandbox, redis):
+    griot = await start(worker=False)
+    [phone] = griot.service.notifier.group("whatsapp")
+    ask(redis, "SET", griot.service.store.keys.phone(phone.id).name, "text")
+    redis.kill()
+    await arrival(sandbox, id := await griot.file())
+
+    redis.start()
+
+    assert [each["state"] for each in (await stored(griot, id))["deliveries"]] == ["sent", "sent"]
