@@ -42,7 +42,8 @@ async def remind(notifier: Notifier, tell_on_call: TellOnCall) -> None:
 async def _step(notifier: Notifier, tell_on_call: TellOnCall, id: str, transaction: Transaction) -> None:
     key = notifier.keys.reminders
     if not (record := await notifier.records.get(id, transaction)):
-        transaction.write("ZREM", key, id)
+        if not await notifier.records.existing([id]):  # One that cannot be read may yet be mended.
+            transaction.write("ZREM", key, id)
         return
     due_ms = await notifier.store.call("ZSCORE", key.name, id)
     if due_ms is None or float(due_ms) > ms(now()):  # Another worker has taken this step.

@@ -125,3 +125,18 @@ async def test_a_review_that_crashes_is_reported_and_stops_neither_a_turn_nor_di
     [warning] = await eventually(griot.reports)
     assert "ZeroDivisionError" in warning["description"]
     assert len(await griot.reports(kind="distress")) == (GRAVE in message)
+
+
+async def test_a_report_that_was_unreadable_when_its_reminder_was_due_gets_it_once_mended(
+    start, sandbox, advance, caplog
+):
+    griot = await start(**CARE, GRIOT_HEARTBEAT_SECONDS="0.1")
+    id, store = await flagged(griot), griot.service.store
+    await griot.drained()
+    await store.call("HSET", store.keys.record(id).name, "t:never", "")
+    skip(griot, advance, 301)
+    await eventually(lambda: "record.unreadable" in caplog.messages)
+
+    await store.call("HDEL", store.keys.record(id).name, "t:never")
+
+    await eventually(lambda: any("RAPPEL" in mail for mail in care_mails(sandbox)))
