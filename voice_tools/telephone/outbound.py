@@ -25,7 +25,6 @@ from griot.notifications.storage.store import in_time
 from griot.notifications.storage.transaction import is_spent, refund, spend
 from griot.voice_tools.calls.creation import CreatedCall, Request
 from griot.voice_tools.calls.events import record_event
-from griot.voice_tools.calls.ultravox import CallNotCreated
 from griot.voice_tools.history import records
 from griot.voice_tools.runtime import sessions
 from griot.voice_tools.runtime.line import Line, Outcome, edit_line
@@ -112,8 +111,8 @@ class Dialler:
         await spend(store, *quotas, by=work.id)
         try:
             call_id = await self._create(asked, agent, work)
-        except CallNotCreated:
-            await refund(store, *quotas)
+        except Exception:  # Whatever it is, nobody was rung.
+            await in_time(refund(store, *quotas))
             raise
         await self._dial(call_id, asked.to, work)
         return call_id

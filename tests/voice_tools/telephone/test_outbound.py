@@ -160,6 +160,13 @@ async def test_a_refusal_is_named_and_spends_neither_the_key_nor_the_limit(griot
     assert (await placed(griot, sandbox, "k")).is_live and await griot.reports() == []
 
 
+async def test_a_request_that_conflicts_with_the_profile_does_not_spend_the_limit(griot, sandbox):
+    taken = {"selectedTools": [{"toolName": "opening_hours"}]}
+    assert [(await place(griot, ultravox=taken)).status_code for _ in range(4)] == [400] * 4
+
+    assert (await placed(griot, sandbox)).is_live
+
+
 @pytest.mark.parametrize("waiting_for", ["ultravox", "twilio"])
 async def test_a_process_that_is_killed_on_the_way_leaves_one_call(spawn, griot, sandbox, waiting_for):
     settings = griot.settings | {"GRIOT_PROFILE": "clinic"}
