@@ -74,6 +74,9 @@ class OfflineCall:
     async def session(self, place: Place) -> Session:
         return Session(self._context, self._memory)
 
+    async def is_private(self, session: Session, place: Place) -> bool:
+        return True  # Nothing marks an offline call, so distress cannot be ruled out.
+
     async def remember(self, place: Place, name: str, value: str) -> None:
         self._memory[name] = value
 

@@ -86,5 +86,5 @@ def analyse(call_id: str) -> None:
 
 
 async def _known(service: Service, call_id: str) -> CallView:
-    call = await show_call(service.notifier, call_id, for_operator=True)
+    call = await show_call(service.intake, call_id, for_operator=True)
     return call or fail(f"No call {call_id}.")

@@ -46,6 +46,6 @@ async def get_transcript(service: Service, call_id: Id, request: Request) -> Cal
 
 async def known_call(service: Service, call_id: str, *, for_operator: bool) -> CallView:
     await service.recorder.catch_up()
-    if call := await show_call(service.notifier, call_id, for_operator=for_operator):
+    if call := await show_call(service.intake, call_id, for_operator=for_operator):
         return call
     raise Problem(404, "call_id: no such call, or it has expired")

@@ -7,7 +7,11 @@ import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from starlette.responses import Response
 
+from griot.config.env import Env
+from griot.config.settings import Storage
+from griot.notifications.storage.store import Store
 from griot.testing import OfflineCall
+from griot.voice_tools.runtime import sessions
 from tests.harness import Client, cli_process, edited_profile
 from tests.voice_tools.history.support import with_book
 from tests.voice_tools.safeguarding.support import CARE, GRAVE
@@ -39,6 +43,10 @@ async def test_tool_uses_and_deliveries_are_traced_and_words_need_an_opt_in(
     await griot.delivery(await griot.file("It cuts out", "call-1"), "email", "dead")
     for slot in (GRAVE, "pumpkin"):
         await griot.voice("book", "call-2", slot=slot)
+    store = Store(Env(process.settings).read(Storage))
+    await sessions.remember(store, sessions.call_place("call-3"), "private", "1")  # As version 0.1 marked it.
+    await store.aclose()
+    await griot.voice("book", "call-3", slot="pumpkin")
     process.process.terminate()  # What is still held is sent on the way out.
     await asyncio.to_thread(process.process.wait)
 

@@ -9,14 +9,13 @@ from typing import Annotated
 from pydantic import AfterValidator, BaseModel, Field
 
 from griot.config.env import Lower
+from griot.notifications.delivery.submit import Intake
 from griot.notifications.notifier import Notifier
 from griot.notifications.reports import phones
 from griot.notifications.reports.filters import Typed
 from griot.notifications.reports.index import id_at
 from griot.notifications.reports.period import Period
-from griot.notifications.storage import privacy
 from griot.notifications.storage.store import Store, pieces
-from griot.notifications.storage.transaction import Transaction
 from griot.voice_tools.history import records
 from griot.voice_tools.history.records import MAX_USES, Call, ToolUse
 from griot.voice_tools.runtime.sessions import call_place
@@ -85,14 +84,15 @@ async def _find(store: Store, filters: CallFilters) -> tuple[list[Call], str | N
     return [], None
 
 
-async def show_call(notifier: Notifier, call_id: str, *, for_operator: bool) -> CallView | None:
+async def show_call(intake: Intake, call_id: str, *, for_operator: bool) -> CallView | None:
     """A call from before there were records is still known by its session, or by its reports."""
+    notifier = intake.notifier
     call, session = await records.current(notifier.store, call_id)
     shown = await _view(notifier, call, for_operator=for_operator)
     if not (session.exists or shown.reports):
         return None
     place, analysis = call_place(call_id), call.analysis
-    if not for_operator and await privacy.any_marked(Transaction(notifier.store), session.places(place)):
+    if not for_operator and await session.is_private(intake, place):
         analysis = notifier.profile.analysis.without_words(analysis)
     limited = await notifier.records.texts_past_limit(place, "bug")
     return shown.model_copy(update={"limited": limited, "analysis": analysis})

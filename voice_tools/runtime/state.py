@@ -35,6 +35,9 @@ class ToolState(Protocol):
 
     async def session(self, place: Place) -> Session: ...
 
+    async def is_private(self, session: Session, place: Place) -> bool:
+        """Whether there has been distress there, or may have been."""
+
     async def remember(self, place: Place, name: str, value: str) -> None: ...
 
     async def count(self, measures: Sequence[Measure], context: Context) -> None: ...
@@ -62,6 +65,9 @@ class RedisToolState:
 
     async def session(self, place: Place) -> Session:
         return await sessions.read(self._store, place)
+
+    async def is_private(self, session: Session, place: Place) -> bool:
+        return await session.is_private(self._intake, place)
 
     async def remember(self, place: Place, name: str, value: str) -> None:
         await sessions.remember(self._store, place, name, value)

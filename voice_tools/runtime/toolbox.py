@@ -17,11 +17,10 @@ from griot.config.text import fold
 from griot.notifications import tracing
 from griot.notifications.reports.report import as_text
 from griot.notifications.retry import SendError
-from griot.notifications.storage import privacy
 from griot.notifications.storage.keys import Place
 from griot.notifications.storage.quota import LimitReached
 from griot.notifications.storage.store import STORE_SECONDS, Store, StoreError, in_time
-from griot.notifications.storage.transaction import Transaction, UserErased
+from griot.notifications.storage.transaction import UserErased
 from griot.voice_tools.runtime import distress, tasks
 from griot.voice_tools.runtime.definition import Reply, Tool, ToolCall
 from griot.voice_tools.runtime.distress import Disclosure
@@ -111,10 +110,9 @@ async def _answer(call: ToolCall, work: Awaitable[Reply]) -> Reply:
 
 async def _may_quote(call: ToolCall, span: tracing.Span) -> bool:
     """Only if the operator has opted in, and never from where there was distress, or may have been."""
-    if not span.takes_words or call.disclosure or not (call.session and call.state.store):
+    if not span.takes_words or call.disclosure or not call.session:
         return False
-    marked = privacy.any_marked(Transaction(call.state.store), call.session.places(call.place))
-    return await in_time(marked, 0.1) is False
+    return await in_time(call.state.is_private(call.session, call.place), 0.1) is False
 
 
 def _note_failure(call: ToolCall, error: Exception) -> None:

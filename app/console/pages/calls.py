@@ -55,6 +55,6 @@ async def report(visit: Visit, id: str) -> Response:
 
 async def _call(visit: Visit, id: str) -> CallView:
     await visit.service.recorder.catch_up()
-    if call := await show_call(visit.service.notifier, id, for_operator=True):
+    if call := await show_call(visit.service.intake, id, for_operator=True):
         return call
     raise Problem(404, "There is no such call. It may have expired or been erased.")

@@ -8,6 +8,7 @@ import pytest
 from starlette.responses import JSONResponse
 
 from griot.voice_tools.analysis import questions
+from griot.voice_tools.runtime import sessions
 from tests.evals.openrouter import KEY, OpenRouter, completion, error
 from tests.harness import cli, edited_profile, eventually
 from tests.stored import contents
@@ -92,6 +93,18 @@ async def test_distress_that_the_rules_miss_is_reported_and_its_words_are_withhe
     page = (await griot.operator("GET", f"/console/calls/{call.id}")).text
     assert "tonton" not in (told_to_team(sandbox) + to_backend + page + json.dumps(event)).lower()
     assert "Son tonton" in (await griot.operator("GET", f"/console/calls/{call.id}", show="words")).text
+
+
+async def test_the_mark_that_the_first_release_left_after_distress_withholds_them_too(start, sandbox, model):
+    griot = await start(TOPIC, **model.settings)
+    model.finds(topic=("Son tonton", None))
+    call, _ = await ended(griot, sandbox, VEILED)
+    path = f"/api/voice/calls/{call.id}"
+    assert "Son tonton" in (await griot.backend("GET", path)).text
+
+    await sessions.remember(griot.service.store, sessions.call_place(call.id), "private", "1")
+
+    assert "Son tonton" not in (await griot.backend("GET", path)).text
 
 
 @pytest.mark.parametrize("quote", ["jamais dit cela", None, "le"])
