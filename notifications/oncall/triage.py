@@ -121,8 +121,9 @@ async def change_reports(notifier: Notifier, ids: Iterable[str], change: Change,
 async def undo_change(notifier: Notifier, undo_id: str, by: str) -> int:
     """Put back the reports that nobody has changed since, and say how many."""
     count = 0
-    for (before, after), ids in (await undo.take(notifier.store, undo_id)).items():
+    for (before, after), ids in (await undo.read(notifier.store, undo_id)).items():
         count += await change_reports(notifier, ids, Change(before, f"{by}, undoing", undoes=after))
+    await notifier.store.delete(notifier.keys.undo(undo_id))  # Last, so that an outage leaves it to repeat.
     return count
 
 

@@ -11,10 +11,9 @@ def note(transaction: Transaction, undo_id: str, report_id: str, before: str, af
     transaction.write("HSET", transaction.keys.undo(undo_id), report_id, f"{before} {after}")
 
 
-async def take(store: Store, undo_id: str) -> dict[Any, list[str]]:
-    """The reports' ids, by their states before and after. It can be taken once."""
+async def read(store: Store, undo_id: str) -> dict[Any, list[str]]:
+    """The reports' ids, by their states before and after."""
     changed = defaultdict(list)
     for id, states in (await store.fields(store.keys.undo(undo_id))).items():
         changed[tuple(states.split())].append(id)
-    await store.delete(store.keys.undo(undo_id))
     return changed
