@@ -1,6 +1,5 @@
 """The operator's console: its routes, and the checks that every one of them passes through."""
 
-import logging
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
@@ -17,13 +16,10 @@ from griot.app.console.rendering import STATIC, query
 from griot.app.console.visit import ROOT, Visit
 from griot.app.http.auth import OPERATOR, bearer, matches
 from griot.app.http.bodies import read_form
-from griot.app.http.problems import Problem, ProblemDocument
+from griot.app.http.problems import FORESEEN, Problem, ProblemDocument, problem_of
 from griot.app.http.routing import own_path
 from griot.app.service import Service
-from griot.notifications.oncall.triage import UnreadableRecord
 from griot.notifications.storage.store import StoreError
-
-log = logging.getLogger("griot")
 
 Handler = Callable[..., Awaitable[Response]]
 
@@ -117,15 +113,8 @@ async def _answer(visit: Visit, path: str, handler: Handler) -> Response:
                 raise Problem(403, _FORGED)
             visit.form = await read_form(request)
         return await handler(visit, **request.path_params)
-    except Problem as error:
-        problem = error
-    except UnreadableRecord as error:
-        problem = Problem(422, str(error))
-    except StoreError as error:
-        log.warning(
-            "redis.unavailable", extra={"route": ROOT + path, "error": type(error.__cause__).__name__}
-        )
-        problem = Problem(503, _REDIS_DOWN, retry_after=1)
+    except FORESEEN as error:
+        problem = problem_of(error, ROOT + path, outage=_REDIS_DOWN)
     except ClientDisconnect:
         return Response(status_code=400)
     response = await _problem_page(visit, problem.document)

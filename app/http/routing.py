@@ -1,7 +1,6 @@
 """A route is one typed function. Its signature drives parsing, validation and the OpenAPI document."""
 
 import asyncio
-import logging
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -18,15 +17,8 @@ from starlette.types import Scope
 from griot.app.http import ignored
 from griot.app.http.auth import TOOL, Credential, refusal
 from griot.app.http.bodies import parse_object, read_bytes
-from griot.app.http.problems import Problem, bad_field, invalid
+from griot.app.http.problems import FORESEEN, Problem, invalid, problem_of
 from griot.app.service import Service
-from griot.config.profile import WrongField
-from griot.notifications.oncall.triage import UnreadableRecord
-from griot.notifications.storage.store import Refused, StoreError
-from griot.notifications.storage.transaction import UserErased
-from griot.voice_tools.conversations.agents import NotConfigured
-
-log = logging.getLogger("griot")
 
 T = TypeVar("T")
 Handler = Callable[..., Awaitable[Any]]
@@ -76,25 +68,8 @@ class Endpoint:
                     await service.refusals.inspect(await _prompt_body(request), "GRIOT_TOOL_SECRET")
                 raise refusal(service, self.credentials[0].name, wanted)
             result = await self.handler(service, **await self._arguments(request))
-        except Problem as problem:
-            return problem.response()
-        except WrongField as error:
-            return bad_field(error.field, error.cause).response()
-        except UnreadableRecord as error:
-            return Problem(422, str(error)).response()
-        except UserErased:
-            return Problem(409, "user: was erased while this request was under way").response()
-        except NotConfigured as error:
-            return Problem(503, str(error)).response()
-        except Refused:
-            log.exception("redis.refused", extra={"route": self.path})
-            return Problem(503, "Redis refused a command. The log says where.").response()
-        except (StoreError, TimeoutError) as error:
-            log.warning(
-                "redis.unavailable",
-                extra={"route": self.path, "error": type(error.__cause__ or error).__name__},
-            )
-            return Problem(503, "Redis is unavailable; try again.", retry_after=1).response()
+        except FORESEEN as error:
+            return problem_of(error, self.path).response()
         except ClientDisconnect:
             return Response(status_code=400)
         return result if isinstance(result, Response) else reply(result, self.status)

@@ -4,7 +4,9 @@ import asyncio
 import html
 import re
 
-from griot.notifications.storage import jobs
+from griot.notifications.oncall import triage
+from griot.notifications.storage import jobs, users
+from griot.notifications.storage.store import StoreError
 from tests.app.console.seed import link_to, stored
 from tests.harness import cli, eventually
 from tests.voice_tools.safeguarding.support import CARE, care_mails
@@ -77,6 +79,21 @@ async def test_undo_puts_back_exactly_what_one_press_changed(griot, operator):
         "acknowledged",
     ]
     assert "Nothing was undone" in await operator.submit(done, "/undo")
+
+
+async def test_an_undo_that_an_outage_cut_short_can_be_pressed_again(griot, operator, monkeypatch):
+    id = await stored(griot)
+    done = await operator.submit(await operator.read(f"/console/reports/{id}"), "/resolve")
+
+    async def fail(*arguments):
+        raise StoreError
+
+    with monkeypatch.context() as outage:
+        outage.setattr(triage, "change_reports", fail)
+        assert "Redis is unavailable" in await operator.submit(done, "/undo")
+
+    assert "Undone for 1 report" in await operator.submit(done, "/undo")
+    assert await states(griot, id) == ["open"]
 
 
 async def test_a_link_can_undo_and_reopen_and_a_summary_follows(start, visit):
@@ -244,3 +261,27 @@ async def test_a_mistyped_date_costs_only_that_filter(griot, operator):
     for things in ("reports", "calls"):
         backwards = await cli(things, "list", "--since", "2026", "--until", "2025", settings=griot.settings)
         assert "--since is after --until" in backwards.stderr
+
+
+async def test_a_report_for_a_user_who_is_erased_meanwhile_gets_a_page_that_says_so(griot, operator, advance):
+    await griot.identify(user={"id": "u-1"})
+    advance(60)  # So that the erasure is later than the request.
+    await users.mark_erased(griot.service.store, "u-1", [])
+    advance(-60)
+
+    reply = await operator.press("/console/calls/call-1/report", description="It cuts out")
+
+    assert reply.status_code == 409 and "was erased" in reply.text
+    assert reply.headers["content-type"].startswith("text/html")
+
+
+async def test_a_refusal_by_redis_is_not_shown_as_an_outage(griot, operator, caplog):
+    store = griot.service.store
+    await store.call("SET", store.keys.listing("bug", "open", "low").name, "text")
+
+    for said in (
+        (await operator.get("/console")).text,
+        (await cli("reports", "list", settings=griot.settings)).stderr,
+    ):
+        assert "refused a command" in said and "unavailable" not in said
+    assert "redis.refused" in caplog.messages
