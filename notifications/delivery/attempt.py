@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
 from functools import partial
 
 from griot.notifications import tracing
@@ -36,11 +35,10 @@ async def deliver(notifier: Notifier, job: Deliver) -> None:
             covered = await summaries.covered(notifier.store, id)
             message.covered = await summaries.tally(notifier.store, covered)
         try:
-            provider_id = await send(notifier, message)
-            outcome, reason = partial(outcomes.attempt_accepted, provider_id=provider_id), None
+            result: outcomes.Result = await send(notifier, message)
         except SendError as error:
-            outcome, reason = partial(outcomes.attempt_failed, error=error), error.reason
-    _log(message, await _save(notifier, message, outcome), reason)
+            result = error
+    _log(message, await _save(notifier, message, result), result)
 
 
 async def _start(notifier: Notifier, job: Deliver, record: Record) -> Message | None:
@@ -59,7 +57,7 @@ async def _start(notifier: Notifier, job: Deliver, record: Record) -> Message | 
         delivery.attempts[-1].outcome = "interrupted"
         if _keeps_being_interrupted(delivery):
             error = SendError("its worker died during each attempt", "internal", permanent=True)
-            outcomes.attempt_failed(notifier, record, delivery, len(delivery.attempts), error)
+            outcomes.attempt_ended(notifier, record, delivery, len(delivery.attempts), error)
             return None
 
     # 3. Nobody is disturbed for what has been acknowledged.
@@ -115,9 +113,7 @@ async def _send(notifier: Notifier, message: Message) -> str | None:
         ) from None
 
 
-async def _save(
-    notifier: Notifier, message: Message, apply: Callable[[Notifier, Record, Delivery, int], None]
-) -> Delivery | None:
+async def _save(notifier: Notifier, message: Message, result: outcomes.Result) -> Delivery | None:
     """Save an attempt's result, waiting out a Redis restart: giving up would mean sending again."""
 
     async def edit(record: Record) -> Delivery | None:
@@ -126,7 +122,9 @@ async def _save(
         if delivery and not (
             delivery.cause.startswith("report.") and delivery.since > message.delivery.since
         ):
-            apply(notifier, record, delivery, _attempt_number(record, delivery, message))
+            outcomes.attempt_ended(
+                notifier, record, delivery, _attempt_number(record, delivery, message), result
+            )
         return delivery
 
     update = partial(notifier.records.update, message.record.id, edit, last_read=message.record)
@@ -169,9 +167,10 @@ def _add_attempt(notifier: Notifier, record: Record, delivery: Delivery) -> None
     record.put(delivery)
 
 
-def _log(message: Message, delivery: Delivery | None, reason: str | None) -> None:
+def _log(message: Message, delivery: Delivery | None, result: outcomes.Result) -> None:
     if not delivery:  # Erased meanwhile.
         return
+    reason = result.reason if isinstance(result, SendError) else None
     level = logging.ERROR if delivery.state == "dead" else logging.WARNING if reason else logging.INFO
     facts = {"report": message.record.id, "channel": delivery.channel, "reason": reason}
     event = "retry" if delivery.state == "pending" else delivery.state

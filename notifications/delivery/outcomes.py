@@ -10,21 +10,20 @@ from griot.notifications.reports.record import Attempt, Delivery, Record
 from griot.notifications.retry import SendError, next_try
 from griot.notifications.storage import jobs, pings
 
+Result = str | SendError | None
+"""Of a send: the provider's id for the message if it gave one, or the failure."""
 
-def attempt_accepted(
-    notifier: Notifier, record: Record, delivery: Delivery, number: int, provider_id: str | None
+
+def attempt_ended(
+    notifier: Notifier, record: Record, delivery: Delivery, number: int, result: Result
 ) -> None:
-    accept(notifier, record, delivery, delivery.attempts[number - 1], provider_id)
-    if delivery.state == "sending":  # Else a receipt outran the provider's reply, and has the last word.
-        succeed(notifier, record, delivery, "sent")
-    record.put(delivery)
-
-
-def attempt_failed(
-    notifier: Notifier, record: Record, delivery: Delivery, number: int, error: SendError
-) -> None:
-    if delivery.state == "sending" and number == len(delivery.attempts):  # Else something newer is known.
-        fail(notifier, record, delivery, error)
+    if not isinstance(result, SendError):
+        accept(notifier, record, delivery, delivery.attempts[number - 1], result)
+        if delivery.state == "sending":  # Else a receipt outran the provider's reply, and has the last word.
+            succeed(record, delivery, "sent")
+        record.put(delivery)
+    elif delivery.state == "sending" and number == len(delivery.attempts):  # Else something newer is known.
+        fail(notifier, record, delivery, result)
         record.put(delivery)
 
 
@@ -65,9 +64,7 @@ def await_receipt(notifier: Notifier, record: Record, delivery: Delivery, sent_a
     jobs.enqueue(record.transaction, job, later(notifier.profile.oncall.receipt_timeout, sent_at))
 
 
-def succeed(
-    notifier: Notifier, record: Record, delivery: Delivery, state: Literal["sent", "delivered"]
-) -> None:
+def succeed(record: Record, delivery: Delivery, state: Literal["sent", "delivered"]) -> None:
     delivery.state = state
     health.count_outcome(record.transaction, delivery, state, "ok")
 

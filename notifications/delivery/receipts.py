@@ -34,7 +34,7 @@ async def receive(notifier: Notifier, ref: str, attempt: int, status: str, code:
             return None
         latest = attempt == len(delivery.attempts)
         if latest and delivery.state == "pending" and rank < _FAILED:  # Twilio took it, despite its error.
-            outcomes.succeed(notifier, record, delivery, "sent")
+            outcomes.succeed(record, delivery, "sent")
         current = latest and delivery.state in ("sending", "sent")
         if not (current or rank >= _ARRIVED):
             return None
@@ -43,7 +43,7 @@ async def receive(notifier: Notifier, ref: str, attempt: int, status: str, code:
             outcomes.fail(notifier, record, delivery, receipt_error(status, code))
             outcomes.fall_back(notifier, record, delivery)
         elif rank >= _ARRIVED and delivery.state != "delivered":
-            outcomes.succeed(notifier, record, delivery, "delivered")
+            outcomes.succeed(record, delivery, "delivered")
             record.note(f"{delivery.channel}_delivered", delivery.to)
         record.put(delivery)
         return delivery
