@@ -63,7 +63,7 @@ class Sessions:
         await write(self._store, "HSET", self._ended(id), "ended", 1)
 
     def _ended(self, id: str) -> Key:
-        return self._store.keys.signed_out(id, SESSION_SECONDS)
+        return self._store.keys.quota("signed-out", id, seconds=SESSION_SECONDS)
 
     def _quotas(self, request: Request, attempt: str) -> list[Quota]:
         """An address may be forged, so strangers also share one limit. A known browser has its own."""

@@ -15,7 +15,8 @@ from griot.notifications.reports.record import Record, split_ref
 from griot.notifications.reports.report import State
 from griot.notifications.storage import pings
 from griot.notifications.storage.keys import HOUR
-from griot.notifications.storage.transaction import spend_one
+from griot.notifications.storage.quota import Duplicate, Quota
+from griot.notifications.storage.transaction import spend, spend_one
 
 log = logging.getLogger("griot")
 
@@ -76,7 +77,12 @@ async def _meant(notifier: Notifier, command: Command, implied: str, message_sid
     if command.reference or not message_sid:
         return command.reference or implied
     # Signatures carry no time. A replayed bare "ack" must mean what it meant then, not a newer alert.
-    return await pings.pin_reply(notifier.store, message_sid, implied)
+    key = notifier.keys.quota("inbound", message_sid, seconds=notifier.keys.retention)
+    try:
+        await spend(notifier.store, Quota.once(key), by=implied)
+    except Duplicate as duplicate:
+        return duplicate.original
+    return implied
 
 
 async def _apply(notifier: Notifier, phones: Sequence[Phone], id: str, state: State) -> _Answer:

@@ -141,14 +141,6 @@ class Keys:
         """Hash: the descriptions that came after a call's or conversation's limit."""
         return self._shared(f"quota:limited-{kind}:{digest(*place)}", self._context)
 
-    def reply(self, message_sid: str) -> Key:
-        """Hash: the record that an inbound message with no reference was taken to mean."""
-        return self._shared(f"quota:inbound:{digest(message_sid)}", self.retention)
-
-    def signed_out(self, session_id: str, seconds: int) -> Key:
-        """Hash: exists once a console session has ended."""
-        return self._shared(f"quota:signed-out:{digest(session_id)}", seconds)
-
     def undo(self, id: str) -> Key:
         """Hash: the reports that one press of a button changed, each with its states before and after."""
         return self._shared(f"undo:{digest(id)}", HOUR)

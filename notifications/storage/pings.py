@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from griot.notifications.clock import ms
 from griot.notifications.storage.store import Store
-from griot.notifications.storage.transaction import Transaction, transact
+from griot.notifications.storage.transaction import Transaction
 
 _WINDOW = "gate"
 
@@ -50,16 +50,3 @@ async def subject_of(store: Store, provider_id: str) -> str | None:
     """The record that a message of ours was about."""
     id: str | None = await store.call("GET", store.keys.message(provider_id).name)
     return id
-
-
-async def pin_reply(store: Store, message_sid: str, record_id: str) -> str:
-    """Tie an inbound message to a record, unless it is tied to one already. Returns the one that holds."""
-    key = store.keys.reply(message_sid)
-
-    async def pin(transaction: Transaction) -> str:
-        if entry := await transaction.read(key, ""):
-            return entry[13:]  # After its time.
-        transaction.write("HSET", key, "", f"{ms(transaction.at)}{record_id}")
-        return record_id
-
-    return await transact(store, pin)
