@@ -146,7 +146,7 @@ def _keeps_being_interrupted(delivery: Delivery) -> bool:
 
 
 async def _is_needless(notifier: Notifier, record: Record, delivery: Delivery) -> bool:
-    if record.kind == "summary" and not await summaries.has_open_report(notifier.store, record.id):
+    if record.kind == "summary" and await summaries.least_state(notifier.store, record.id) != "open":
         return True
     return record.state != "open" and notifier.ends_with_acknowledgement(record, delivery)
 

@@ -133,7 +133,7 @@ async def _follow_reports(
     """Give each summary the state of its least advanced report. Some may have just gone `back_to` one."""
 
     async def edit(summary: Record) -> list[str]:
-        change = Change(back_to or await _least_state(notifier, summary), by)
+        change = Change(back_to or await summaries.least_state(notifier.store, summary.id, summary.state), by)
         step = STATES.index(change.state) - STATES.index(summary.state)
         if step < 0 if back_to else step > 0:
             summary.expect_unchanged("joined")  # A report that joins it now is open.
@@ -143,15 +143,6 @@ async def _follow_reports(
     remaining = sorted(summary_ids)
     for id in remaining:  # It grows, since flood control may have left one summary to another.
         remaining += [each for each in await notifier.records.update(id, edit) or () if each not in remaining]
-
-
-async def _least_state(notifier: Notifier, summary: Record) -> State:
-    least: State = "resolved"
-    async for record in notifier.records.each(await summaries.covered(notifier.store, summary.id), "head"):
-        least = min(least, record.state, key=STATES.index)
-        if STATES.index(least) <= STATES.index(summary.state):
-            break
-    return least
 
 
 def set_state(record: Record, state: State) -> None:

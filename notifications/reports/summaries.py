@@ -8,7 +8,7 @@ from griot.config.schema import SEVERITIES, Severity
 from griot.notifications.clock import ms
 from griot.notifications.reports.record import Record
 from griot.notifications.reports.records import Records
-from griot.notifications.reports.report import new_reference
+from griot.notifications.reports.report import STATES, State, new_reference
 from griot.notifications.storage.store import Store, pieces
 from griot.notifications.storage.transaction import Transaction
 
@@ -86,11 +86,14 @@ async def tally(
     return still_open if still_open.count else others
 
 
-async def has_open_report(store: Store, id: str) -> bool:
+async def least_state(store: Store, id: str, stop_at: State = "open") -> State:
+    """That of its least advanced report. Reading stops at one that is no further than `stop_at`."""
+    least: State = "resolved"
     async for record in Records(store).each(await covered(store, id), "head"):
-        if record.state == "open":
-            return True
-    return False
+        least = min(least, record.state, key=STATES.index)
+        if STATES.index(least) <= STATES.index(stop_at):
+            break
+    return least
 
 
 async def latest(store: Store, skip: int, count: int) -> list[str]:
