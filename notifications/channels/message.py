@@ -119,7 +119,7 @@ class Message:
 def report_alert(profile: Profile, report: Report) -> Alert:
     labels, policy = profile.labels, report.policy
     category = profile.reports.categories.get(report.category, report.category)
-    topic = getattr(labels, policy.topic_label) if policy.topic_label else category
+    topic = labels.distress if policy.confidential else category
     source = getattr(labels, report.source)
     who = report.user_id or labels.unidentified
     others = [f"{name}: {value}" for name, value in (report.user or {}).items() if name not in ("id", "name")]
@@ -142,7 +142,7 @@ def report_alert(profile: Profile, report: Report) -> Alert:
         headline=f"{getattr(labels, report.severity)} · {topic}",
         text=report.description,
         facts=[(label, value) for label, value in facts if value],
-        brief=getattr(labels, policy.text_label) if policy.text_label else report.description,
+        brief=labels.distress_text if policy.confidential else report.description,
         details=_join([f"{labels.user} {who}", source, report.agent, report.model]),
         turns=report.turns,
     )

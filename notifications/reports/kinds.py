@@ -19,9 +19,6 @@ class Policy:
     """The only contacts who are told, and who may reply. With none, the profile's on-call policy decides."""
     confidential: bool = False
     """Its words go by email only. Other reports from the same call or conversation then quote no turns."""
-    topic_label: str | None = None
-    text_label: str | None = None
-    """The profile's labels that stand in for its category in alerts, and for its words in pings."""
     urgent: bool = False
     """Its alerts go before the ordinary ones, whatever its severity."""
     may_wait: bool = False
@@ -34,14 +31,7 @@ class Policy:
 
 POLICIES: dict[str, Policy] = {
     "bug": Policy(may_wait=True, falls_back=True, escalates=True, announced=True),
-    "distress": Policy(
-        title="Safeguarding report",
-        group=SAFEGUARDING,
-        confidential=True,
-        urgent=True,
-        topic_label="distress",
-        text_label="distress_text",
-    ),
+    "distress": Policy(title="Safeguarding report", group=SAFEGUARDING, confidential=True, urgent=True),
     "summary": Policy(title="Summary", urgent=True, may_wait=True, falls_back=True),
     "event": Policy(title="Event", announced=True),
 }
