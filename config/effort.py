@@ -1,7 +1,7 @@
 """How hard the chat model should think about a turn."""
 
 import re
-from functools import cached_property
+from functools import cache
 from typing import Literal, NamedTuple, get_args
 
 from pydantic import BaseModel
@@ -63,35 +63,16 @@ class EffortRules(BaseModel, frozen=True, extra="forbid"):
 
     def _rule(self, message: str, subject: str, level: str) -> str | None:
         message = message.strip()[:_READ_AT_MOST]
-        if len(message) > self.subject_length and self._subjects.search(fold(subject)):
+        if len(message) > self.subject_length and _any_of(self.subjects, then="").search(fold(subject)):
             return "subject"
-        if not self._symbols.isdisjoint(message):
+        if any(symbol in message for symbol in self.symbols if not symbol.isspace()):
             return "symbol"
         if count_operators(message) >= self.operators:
             return "operators"
-        if self._levels.search(level := fold(level)) and not self._not_levels.search(level):
+        levels = _any_of(self.levels, then=r"[a-z]?\d?\b")  # A stream may be glued on.
+        if levels.search(fold(level)) and not _any_of(self.not_levels).search(fold(level)):
             return "level"
-        return "contest" if self._contest.search(fold(message)) else None
-
-    @cached_property
-    def _symbols(self) -> frozenset[str]:
-        return frozenset("".join(self.symbols.split()))
-
-    @cached_property
-    def _subjects(self) -> re.Pattern[str]:
-        return _any_of(self.subjects, then="")
-
-    @cached_property
-    def _levels(self) -> re.Pattern[str]:
-        return _any_of(self.levels, then=r"[a-z]?\d?\b")  # A stream may be glued on.
-
-    @cached_property
-    def _not_levels(self) -> re.Pattern[str]:
-        return _any_of(self.not_levels)
-
-    @cached_property
-    def _contest(self) -> re.Pattern[str]:
-        return _any_of(self.contest)
+        return "contest" if _any_of(self.contest).search(fold(message)) else None
 
 
 def count_operators(message: str) -> int:
@@ -103,6 +84,7 @@ def count_operators(message: str) -> int:
     return len(signs)
 
 
+@cache
 def _any_of(phrases: tuple[str, ...], then: str = r"\b") -> re.Pattern[str]:
     spellings = "|".join(fold(phrase).replace(" ", " ?") for phrase in phrases if fold(phrase))
     return re.compile(rf"\b(?:{spellings or '(?!)'}){then}")
