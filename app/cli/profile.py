@@ -20,7 +20,7 @@ from griot.notifications.http import new_client
 from griot.notifications.reports.kinds import SAFEGUARDING
 from griot.voice_tools import Reply
 from griot.voice_tools.conversations.agents import Agents
-from griot.voice_tools.conversations.caching import cache_minimum, estimate_prefix_tokens
+from griot.voice_tools.conversations.openrouter import cache_minimum, estimate_prefix_tokens
 from griot.voice_tools.conversations.pins import release_prompts
 from griot.voice_tools.runtime.limits import is_failure
 from griot.voice_tools.runtime.loading import load_toolbox

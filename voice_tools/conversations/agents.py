@@ -17,7 +17,7 @@ from griot.config.settings import Settings
 from griot.config.text import clean
 from griot.notifications.reports.report import AnyText
 from griot.notifications.reports.turns import MAX_TURN, Turn, read_history, read_turns
-from griot.voice_tools.conversations.openrouter import chat_request
+from griot.voice_tools.conversations.openrouter import MAX_TOKENS, takes_temperature
 from griot.voice_tools.runtime.definition import Tool
 from griot.voice_tools.runtime.schemas import chat_tool, tools_digest, ultravox_tool
 from griot.voice_tools.runtime.toolbox import Toolbox
@@ -75,21 +75,28 @@ class Agents:
             protests=bool(self.profile.wording.find("protest", message[:MAX_TURN])),
         )
 
-    def chat_request(self, context: Context, prompt: Prompt, effort: Choice) -> dict[str, Any]:
+    def chat_request(self, context: Context, prompt: Prompt, choice: Choice) -> dict[str, Any]:
         """For OpenRouter, once the history is appended to `messages`. The context names agent and model."""
-        agent = self.profile.agent_name(context.agent)
+        agent, effort = self.profile.agent_name(context.agent), choice.effort
         key = next(iter(self._settings.signing_key or self._settings.api_key), "")
         who = context.user_id or context.conversation_id or ""
-        return chat_request(
-            model=str(context.model),
-            stable_prompt=prompt.stable,
-            about_user=prompt.about(context.user, self.profile.user_details),
-            effort=effort.effort,
-            temperature=self.profile.agents[agent].temperature,
-            tools=self.chat_tools[agent],
-            session_id=str(context.conversation_id),
-            user=hmac.digest(key.encode(), f"pseudonym:{who}".encode(), "sha256").hex()[:32],
-        )
+        system = [
+            {"type": "text", "text": prompt.stable, "cache_control": {"type": "ephemeral"}},
+            {"type": "text", "text": prompt.about(context.user, self.profile.user_details)},
+        ]
+        request: dict[str, Any] = {
+            "model": context.model,
+            "messages": [{"role": "system", "content": system}],
+            "reasoning": {"effort": effort},
+            "max_tokens": MAX_TOKENS[effort],
+            "session_id": context.conversation_id,
+            "user": hmac.digest(key.encode(), f"pseudonym:{who}".encode(), "sha256").hex()[:32],
+        }
+        if tools := self.chat_tools[agent]:
+            request["tools"] = tools
+        if takes_temperature(str(context.model), effort):
+            request["temperature"] = self.profile.agents[agent].temperature
+        return request
 
     def voice_request(
         self, context: Context, prompt: Prompt, fields: Mapping[str, Any] | None = None

@@ -1,5 +1,7 @@
-"""The chat-completions request that a backend sends to OpenRouter."""
+"""What the models behind OpenRouter need of a request: room to think, a temperature, a prefix to cache."""
 
+import json
+import math
 import re
 from typing import Any
 
@@ -13,38 +15,35 @@ MAX_TOKENS: dict[Effort, int] = {"none": 2048, "minimal": 4096, "low": 4096, "me
 _GEMINI_3 = re.compile(r"google/gemini-(3|.*latest)")
 
 
-def chat_request(
-    *,
-    model: str,
-    stable_prompt: str,
-    about_user: str,
-    effort: Effort,
-    temperature: float,
-    tools: list[dict[str, Any]],
-    session_id: str,
-    user: str,
-) -> dict[str, Any]:
-    system = [
-        {"type": "text", "text": stable_prompt, "cache_control": {"type": "ephemeral"}},
-        {"type": "text", "text": about_user},
-    ]
-    request: dict[str, Any] = {
-        "model": model,
-        "messages": [{"role": "system", "content": system}],
-        "reasoning": {"effort": effort},
-        "max_tokens": MAX_TOKENS[effort],
-        "session_id": session_id,
-        "user": user,
-    }
-    if tools:
-        request["tools"] = tools
-    if _takes_temperature(model.removeprefix("~"), effort):
-        request["temperature"] = temperature
-    return request
+# A provider says nothing when a prefix is shorter than this. It just charges the full price.
+_FEWEST_CACHED = {
+    r"anthropic/claude-haiku-(4\.5|latest)": 4096,
+    r"anthropic/claude-opus-4\.[5-8]": 4096,
+    r"anthropic/claude-sonnet-4\.6": 2048,  # Anthropic's figure. OpenRouter says 1,024.
+    r"anthropic/claude-sonnet-4(\.5)?(:|$)": 1024,
+    r"google/gemini-2\.5-flash": 1024,
+    r"google/gemini-": 4096,
+    r"openai/": 1024,
+}
+_WORD_OR_SIGNS = re.compile(r"\w+|[^\w\s]+")
+_BYTES_PER_TOKEN = 8
 
 
-def _takes_temperature(model: str, effort: Effort) -> bool:
+def takes_temperature(model: str, effort: Effort) -> bool:
+    model = model.removeprefix("~")
     if model.startswith("anthropic/"):
         return effort == "none"  # Anthropic refuses any temperature but 1 while the model is thinking.
     # Google warns that below its default temperature, Gemini 3 may loop and is worse at mathematics.
     return not _GEMINI_3.match(model)
+
+
+def cache_minimum(model: str) -> int | None:
+    """The fewest tokens that the model caches, or None if that is not known."""
+    name = model.removeprefix("~")
+    return next((tokens for pattern, tokens in _FEWEST_CACHED.items() if re.match(pattern, name)), None)
+
+
+def estimate_prefix_tokens(stable_prompt: str, tools: list[dict[str, Any]]) -> int:
+    """One token for each word or run of signs, and more for a long one. Real tokenizers tend to use more."""
+    text = f"{json.dumps(tools, ensure_ascii=False) if tools else ''} {stable_prompt}"
+    return sum(math.ceil(len(piece.encode()) / _BYTES_PER_TOKEN) for piece in _WORD_OR_SIGNS.findall(text))
