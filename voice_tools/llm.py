@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple, Self
 
 import httpx
-from pydantic import BaseModel, Field, ValidationError, model_validator
+from pydantic import AliasPath, BaseModel, Field, ValidationError, model_validator
 
 from griot.config.env import BaseUrl, EnvSettings
 from griot.config.text import clean
@@ -61,16 +61,12 @@ class Usage(BaseModel, frozen=True):
         return cls(**sums)
 
 
-class _Availability(BaseModel):
-    retryable: bool | None = None
-    retry_after: AnyText = ""
-
-
 class _Error(BaseModel):
     code: int | str | None = None
     http_status: int | None = None
     message: AnyText = ""
-    availability: _Availability | None = None
+    retryable: bool | None = Field(None, validation_alias=AliasPath("availability", "retryable"))
+    retry_after: AnyText = Field("", validation_alias=AliasPath("availability", "retry_after"))
 
 
 class _Function(BaseModel):
@@ -88,7 +84,6 @@ class Message(BaseModel, extra="allow"):
     content: str | list[dict[str, Any]] | None = None
     refusal: AnyText = ""
     tool_calls: list[Call] | None = None
-    reasoning_details: list[Any] | None = None
 
     @property
     def text(self) -> str:
@@ -109,31 +104,27 @@ class Choice(BaseModel):
     error: _Error | str | None = None
 
 
-class _Details(BaseModel):
-    reasoning_tokens: int | None = None
-    cached_tokens: int | None = None
-
-
-class _CostDetails(BaseModel):
-    upstream_inference_cost: float | None = Field(None, allow_inf_nan=False)
-
-
-class _Usage(BaseModel):
+class _Usage(BaseModel, allow_inf_nan=False):
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
-    cost: float | None = Field(None, allow_inf_nan=False)
-    prompt_tokens_details: _Details | None = None
-    completion_tokens_details: _Details | None = None
+    reasoning_tokens: int | None = Field(
+        None, validation_alias=AliasPath("completion_tokens_details", "reasoning_tokens")
+    )
+    cached_tokens: int | None = Field(
+        None, validation_alias=AliasPath("prompt_tokens_details", "cached_tokens")
+    )
+    cost: float | None = None
+    upstream: float | None = Field(
+        None, validation_alias=AliasPath("cost_details", "upstream_inference_cost")
+    )
     is_byok: bool | None = None
-    cost_details: _CostDetails | None = None
 
     @property
     def spent(self) -> float | None:
         """On the user's own provider key, `cost` is only OpenRouter's fee, and the provider bills apart."""
-        upstream = self.cost_details.upstream_inference_cost if self.cost_details else None
         if self.is_byok:
-            return (self.cost or None) if upstream is None else (self.cost or 0) + upstream
-        return upstream if upstream and not self.cost else self.cost
+            return (self.cost or None) if self.upstream is None else (self.cost or 0) + self.upstream
+        return self.upstream if self.upstream and not self.cost else self.cost
 
 
 class Body(BaseModel):
@@ -145,13 +136,7 @@ class Body(BaseModel):
     @property
     def bill(self) -> Usage:
         usage = self.usage or _Usage()
-        return Usage(
-            prompt_tokens=usage.prompt_tokens or 0,
-            completion_tokens=usage.completion_tokens or 0,
-            reasoning_tokens=(usage.completion_tokens_details or _Details()).reasoning_tokens or 0,
-            cached_tokens=(usage.prompt_tokens_details or _Details()).cached_tokens or 0,
-            cost=usage.spent,
-        )
+        return Usage.model_validate(usage.model_dump(exclude_none=True) | {"cost": usage.spent})
 
 
 class Completion(NamedTuple):
@@ -214,11 +199,10 @@ def _failure(response: httpx.Response, error: _Error) -> Exception:
         status = int(code) if code.isdecimal() else 502
     if status in _FATAL:
         return Stop(_FATAL[status])
-    availability = error.availability or _Availability()
     permanent = status < 500 and status not in (408, 429)
-    if availability.retryable is not None:
-        permanent = not availability.retryable
+    if error.retryable is not None:
+        permanent = not error.retryable
     inside = f"with an error inside ({error.code or 'no code'}): " if response.is_success else ""
     failure = status_error(response, inside + error.message, permanent=permanent)
-    failure.retry_after = max(failure.retry_after, retry_after(availability.retry_after))
+    failure.retry_after = max(failure.retry_after, retry_after(error.retry_after))
     return failure
