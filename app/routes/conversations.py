@@ -30,10 +30,9 @@ from griot.notifications.reports.turns import read_history
 from griot.notifications.retry import SendError
 from griot.notifications.storage.keys import Place
 from griot.notifications.storage.transaction import Conflict
-from griot.voice_tools.calls.creation import CreatedCall
+from griot.voice_tools.calls.creation import CreatedCall, KeyReused
 from griot.voice_tools.calls.ultravox import CallNotCreated, CallNotLive
 from griot.voice_tools.conversations.agents import TurnRequest
-from griot.voice_tools.conversations.app_reports import KeyReused
 from griot.voice_tools.conversations.pinning import ConversationConfig
 from griot.voice_tools.history import records
 from griot.voice_tools.review.reviewer import Reviewed

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import secrets
+from collections.abc import Callable
 from datetime import datetime
 from functools import partial
 from typing import Any, Literal
@@ -21,17 +22,31 @@ from griot.app.service import Service
 from griot.config.context import Context, OptionalId, read_flat
 from griot.config.schema import Source
 from griot.notifications.clock import later
-from griot.notifications.delivery.submission import NobodyTold
-from griot.notifications.storage.keys import places_of
-from griot.notifications.storage.quota import LimitReached
-from griot.voice_tools.conversations.app_reports import AppReport, KeyReused, submit_app_report
-from griot.voice_tools.runtime import distress
-from griot.voice_tools.runtime.reporting import HISTORY_FIELDS, read_request
+from griot.notifications.delivery.submission import NobodyTold, Origin, Submission
+from griot.notifications.reports.report import AnyText, fingerprint
+from griot.notifications.storage.keys import DAY, Place, places_of
+from griot.notifications.storage.quota import LimitReached, Quota
+from griot.notifications.storage.store import STORE_SECONDS, Store, in_time
+from griot.voice_tools.history import records
+from griot.voice_tools.runtime import distress, sessions
+from griot.voice_tools.runtime.reporting import HISTORY_FIELDS, draft_bug, read_request
+from griot.voice_tools.runtime.sessions import Session
 
 log = logging.getLogger("griot")
 
 PATH = "/api/reports"
 _CALL_ID: TypeAdapter[str | None] = TypeAdapter(OptionalId)
+
+
+class AppReport(BaseModel, frozen=True, extra="allow"):
+    description: AnyText
+    severity: AnyText = ""
+    category: AnyText = ""
+    app_version: AnyText = ""
+    platform: AnyText = ""
+    screen: AnyText = ""
+    generation_id: AnyText = ""
+    turns: Any = None
 
 
 class NewReport(AppReport, Context, frozen=True, defer_build=True):
@@ -92,7 +107,7 @@ async def file_report(
     if disclosure:  # Even if the report is about to be refused.
         named = read_flat(identity)
         place = next(iter(places_of(call_id, named.conversation_id)), None)
-        owner = named.user_id or guest_id or key
+        owner: str | None = named.user_id or guest_id or key
         await distress.report(
             service.tool_state, service.profile, disclosure, place, named=named, source=source, owner=owner
         )
@@ -102,24 +117,27 @@ async def file_report(
 
     if not (tool := service.toolbox.tools.get("report_bug")):
         raise Problem(404, "This profile takes no reports: it has no [tools.report_bug].")
-    sentence = partial(tool.sentence, service.profile)
+
+    left = started + STORE_SECONDS - asyncio.get_running_loop().time()
+    context, origin = await in_time(_known(service.store, context, call_id), left) or (context, None)
+    given = {name: getattr(sent, name) for name in AppReport.model_fields if name != "turns"}
+    given |= {"call_id": call_id} if call_id else {}
+    report, withheld = draft_bug(service.profile, context, source, dict(sent), disclosure, **given)
+    owner, quotas = context.user_id or guest_id or context.conversation_id, []
+    if key:
+        once = service.store.keys.quota("idempotency", owner or "", key, seconds=DAY)
+        quotas.append(Quota(once, fingerprint(withheld or report.description), 1, DAY))
+    submission = Submission(report, quotas, owner, origin, waiting_since=started, withheld=withheld)
+    return await _submit(service, submission, partial(tool.sentence, service.profile))
+
+
+async def _submit(service: Service, submission: Submission, sentence: Callable[[str], str]) -> Accepted:
     try:
-        status, id = await submit_app_report(
-            service.intake,
-            sent,
-            context,
-            source,
-            disclosure,
-            started,
-            guest_id=guest_id,
-            idempotency_key=key,
-            call_id=call_id,
-        )
-    except KeyReused:
-        _log("limited")
-        raise Problem(422, "Idempotency-Key: was already used for another description") from None
+        status, id = await service.intake.submit(submission)
     except LimitReached as limited:
         _log("limited")
+        if limited.quota in submission.quotas:
+            raise Problem(422, "Idempotency-Key: was already used for another description") from None
         detail = f"user: has filed {limited.quota.limit} reports in the last hour"
         raise Problem(429, detail, message=sentence("limited"), retry_after=limited.wait_ms / 1000) from None
     except NobodyTold:
@@ -128,6 +146,20 @@ async def file_report(
         raise Problem(503, detail, message=sentence("unavailable"), retry_after=5) from None
     _log(status, id)
     return Accepted.model_validate({"id": id, "status": status, "message": sentence("reported")})
+
+
+async def _known(store: Store, named: Context, call_id: str | None) -> tuple[Context, Origin]:
+    """What is known of a call counts over what a request says. For a chat it only fills the gaps."""
+    chat = Place("chat", named.conversation_id) if named.conversation_id else None
+    session = await sessions.read(store, chat) if chat else Session()
+    context, origin = session.completing(named), session.origin
+    if call_id:
+        call, of_call = await records.current(store, call_id)
+        context = call.context.completed_by(context)
+        origin = origin._replace(
+            private=origin.private or of_call.origin.private, ended=call.state != "joined"
+        )
+    return context, origin
 
 
 def _call_id(body: dict[str, Any]) -> str | None:

@@ -23,7 +23,6 @@ from griot.notifications.storage.store import StoreError, keep_trying
 from griot.voice_tools.calls.events import record_event
 from griot.voice_tools.calls.ultravox import CallNotCreated, Ultravox
 from griot.voice_tools.conversations.agents import TurnRequest
-from griot.voice_tools.conversations.app_reports import KeyReused
 from griot.voice_tools.conversations.pinning import Conversations
 from griot.voice_tools.runtime import sessions
 
@@ -32,6 +31,10 @@ log = logging.getLogger("griot")
 _PERSIST_SECONDS = 5  # A 503 sooner would make the backend create another call.
 
 Request = dict[str, Any]
+
+
+class KeyReused(Exception):
+    """The idempotency key was already used for another request."""
 
 
 class CreatedCall(BaseModel):
