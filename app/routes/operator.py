@@ -1,7 +1,7 @@
 """Reading reports and their figures, and acting on them."""
 
 from contextlib import suppress
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 from pydantic import AfterValidator, BaseModel, Field
 from starlette.requests import Request
@@ -27,6 +27,7 @@ from griot.notifications.storage.backlog import Unreadable
 from griot.notifications.storage.store import Store
 from griot.voice_tools.erasure import Erased, erase_user
 
+T = TypeVar("T")
 Reference = Annotated[str, AfterValidator(reference)]
 
 
@@ -65,8 +66,10 @@ class Period(BaseModel):
     days: int = Field(30, ge=1, le=400, description="UTC days, today included")
 
 
-def _unknown() -> Problem:
-    return Problem(404, "id: no such report, or it has expired")
+def _found(value: T | None) -> T:
+    if not value:
+        raise Problem(404, "id: no such report, or it has expired")
+    return value
 
 
 @route("GET", "/api/reports", OPERATOR, reply=Page)
@@ -80,16 +83,13 @@ async def list_reports(service: Service, query: Filters) -> Response:
 @route("GET", "/api/reports/{id}", OPERATOR)
 async def get_report(service: Service, id: Reference) -> ReportView | NoticeView:
     """One report, summary or event, with its deliveries and timeline."""
-    if shown := await triage.show(service.notifier, id):
-        return shown
-    raise _unknown()
+    return _found(await triage.show(service.notifier, id))
 
 
 @route("DELETE", "/api/reports/{id}", OPERATOR, status=204)
 async def delete_report(service: Service, id: Reference) -> None:
     """Erase one report, and cancel its alerts that are still to be sent."""
-    if not await triage.erase_report(service.notifier, id, by="api"):
-        raise _unknown()
+    _found(await triage.erase_report(service.notifier, id, by="api"))
 
 
 @route("POST", "/api/reports/{id}/ack", OPERATOR)
@@ -115,24 +115,20 @@ async def reopen(service: Service, id: Reference) -> ReportView | NoticeView:
 
 
 async def _change(service: Service, id: str, change: Change) -> ReportView | NoticeView:
-    if record := await triage.change_one(service.notifier, id, change):
-        return await view(record)
-    raise _unknown()
+    return await view(_found(await triage.change_one(service.notifier, id, change)))
 
 
 @route("POST", "/api/reports/{id}/replay", OPERATOR)
 async def replay(service: Service, id: Reference) -> Replayed:
     """Queue a record's dead letters again."""
-    if not await service.notifier.records.get(id):
-        raise _unknown()
+    _found(await service.notifier.records.get(id))
     return Replayed(replayed=len(await dead_letters.replay(service.notifier, [id], by="api")))
 
 
 @route("POST", "/api/reports/{id}/dismiss", OPERATOR)
 async def dismiss(service: Service, id: Reference) -> Dismissed:
     """Cancel a record's dead letters."""
-    if not await service.notifier.records.get(id):
-        raise _unknown()
+    _found(await service.notifier.records.get(id))
     return Dismissed(dismissed=len(await dead_letters.dismiss(service.notifier, [id], by="api")))
 
 
