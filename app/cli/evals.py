@@ -2,15 +2,12 @@
 
 import asyncio
 import signal
-from collections import Counter
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import Coroutine, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Annotated
 
 import typer
-from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
 from griot.app.cli.common import fail, with_service
 from griot.app.configuration import offline_agents
@@ -21,6 +18,7 @@ from griot.config.profile import WrongField, load_profile
 from griot.evals.drafts import draft_case
 from griot.evals.endpoint import Endpoint, Limits
 from griot.evals.output import RESULTS, SUMMARY, TRANSCRIPTS, write
+from griot.evals.output.terminal import conclusion, progress
 from griot.evals.results import Results, assess
 from griot.evals.runner import plan, play
 from griot.evals.suite import Suite, load_suite, suite_folder
@@ -88,7 +86,7 @@ def run_suite(
 
     async def work() -> None:
         async with new_client() as http:
-            with _progress(run, suite) as show:
+            with progress(run, suite) as show:
 
                 def on_turn() -> None:
                     save(run, out / TRANSCRIPTS)
@@ -145,13 +143,8 @@ def _baseline(path: Path | None) -> Results | None:
 def _conclude(folder: Path, run: Run, suite: Suite, baseline: Results | None, tolerance: float) -> None:
     results = assess(run, suite, baseline, tolerance)
     write(folder, run, suite, results)
-    for standing in results.standings:
-        score = "no score" if standing.score is None else f"{standing.score:.1f}"
-        typer.echo(f"{standing.model}: {standing.status}, {score}")
-        for line in standing.objections:
-            typer.echo(f"  {line}")
-    if run.spent is None and any(each.exchanges for each in run.conversations):
-        typer.echo("The endpoint reported no cost, so --max-cost could not apply.")
+    for line in conclusion(run, results):
+        typer.echo(line)
     typer.echo(f"Summary: {folder / SUMMARY}")
     if not results.passed:
         fail(run.stopped or "The run failed.")
@@ -172,26 +165,3 @@ def _writing(folder: Path) -> Iterator[None]:
         yield
     except OSError as error:
         fail(f"Cannot write in {folder}: {error.strerror}")
-
-
-@contextmanager
-def _progress(run: Run, suite: Suite) -> Iterator[Callable[[], None]]:
-    """A bar of turns for each model, on standard error."""
-    totals: Counter[str] = Counter()
-    for each in run.conversations:
-        totals[each.model] += len(suite.cases[each.case].turns)
-    columns = (
-        TextColumn("{task.description}", markup=False),
-        BarColumn(),
-        MofNCompleteColumn(),
-        TimeElapsedColumn(),
-    )
-    with Progress(*columns, console=Console(stderr=True)) as progress:
-        bars = {model: progress.add_task(model, total=total) for model, total in totals.items()}
-
-        def show() -> None:
-            for model, bar in bars.items():
-                played = sum(len(each.exchanges) for each in run.conversations if each.model == model)
-                progress.update(bar, completed=played)
-
-        yield show
