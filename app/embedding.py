@@ -1,7 +1,6 @@
 """Griot under someone else's server, or inside their application."""
 
 import asyncio
-import logging
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from urllib.parse import urlsplit
@@ -14,8 +13,7 @@ from griot.app.asgi import assemble
 from griot.app.configuration import read_configuration
 from griot.app.service import Service
 from griot.config.env import Env
-
-log = logging.getLogger("griot")
+from griot.config.log import log
 
 
 class App:

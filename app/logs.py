@@ -7,6 +7,7 @@ from pathlib import Path
 
 from pydantic_core import to_json
 
+from griot.config.log import log
 from griot.notifications.clock import from_ms
 
 _STANDARD = {*vars(logging.makeLogRecord({})), "message", "color_message"}
@@ -19,7 +20,7 @@ class JsonFormatter(logging.Formatter):
         self._exceptions = exceptions
 
     def format(self, record: logging.LogRecord) -> str:
-        ours = record.name == "griot"
+        ours = record.name == log.name
         line: dict[str, object] = {
             "at": from_ms(int(record.created * 1000)),
             "level": record.levelname.lower(),
@@ -59,7 +60,7 @@ def _handler(formatter: logging.Formatter) -> logging.Handler:
 
 def configure_own(level: str, *, exceptions: bool) -> None:
     """Only Griot's logger, and not if the host has. Another format would print an exception's text."""
-    if not (log := logging.getLogger("griot")).handlers:
+    if not log.handlers:
         log.addHandler(_handler(JsonFormatter(exceptions=exceptions)))
         log.setLevel(level.upper())
         log.propagate = False
@@ -77,6 +78,6 @@ def configure_for_author() -> None:
 
 def _configure(level: str, formatter: logging.Formatter) -> None:
     logging.basicConfig(level=logging.WARNING, handlers=[_handler(formatter)], force=True)  # httpx logs URLs.
-    logging.getLogger("griot").setLevel(level.upper())
+    log.setLevel(level.upper())
     logging.logProcesses = logging.logThreads = logging.logMultiprocessing = False
     logging._srcfile = None  # As the logging guide advises: no line needs to know its caller.

@@ -2,7 +2,6 @@
 
 import asyncio
 import gc
-import logging
 import signal
 
 import uvloop
@@ -13,8 +12,7 @@ from griot.app.configuration import read_configuration
 from griot.app.server import listen, serving
 from griot.app.service import Service
 from griot.config.env import Env
-
-log = logging.getLogger("griot")
+from griot.config.log import log
 
 _DRAIN_SECONDS = 15
 """As long as Twilio waits for a telephone call to be answered."""

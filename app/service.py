@@ -1,13 +1,13 @@
 """Everything that a process needs, built from a checked configuration. Building opens no connection."""
 
 import asyncio
-import logging
 from typing import assert_never
 
 from griot.app.configuration import Configuration
 from griot.app.http.ignored import IgnoredNames
 from griot.app.http.refusals import Refusals
 from griot.app.metrics import Metrics
+from griot.config.log import log
 from griot.notifications.channels.clients import Clients
 from griot.notifications.delivery.attempt import deliver
 from griot.notifications.delivery.failures import Failures
@@ -37,8 +37,6 @@ from griot.voice_tools.review.reviewer import Reviewer
 from griot.voice_tools.runtime.state import RedisToolState
 from griot.voice_tools.telephone.connecting import Telephone
 from griot.voice_tools.telephone.outbound import Dialler
-
-log = logging.getLogger("griot")
 
 DRAIN_SECONDS = 25
 """More than a send may take, less than the 30 s that Procfile hosts allow after SIGTERM."""

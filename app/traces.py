@@ -1,11 +1,9 @@
 """Exporting spans as the standard `OTEL_*` variables say. Only for a process that is all Griot's."""
 
-import logging
 import os
 
 from griot.config.env import Env
-
-log = logging.getLogger("griot")
+from griot.config.log import log
 
 
 def configure(env: Env) -> None:

@@ -1,11 +1,11 @@
 """Erasing what is held about a user."""
 
 import asyncio
-import logging
 from itertools import compress
 
 from pydantic import BaseModel
 
+from griot.config.log import log
 from griot.config.settings import Settings
 from griot.notifications.delivery.submission import allowance_key
 from griot.notifications.notifier import Notifier
@@ -22,8 +22,6 @@ from griot.voice_tools.history import records as history
 from griot.voice_tools.runtime import sessions
 from griot.voice_tools.runtime.definition import limit_key
 from griot.voice_tools.telephone.callers import caller_ids
-
-log = logging.getLogger("griot")
 
 _PLACES_AT_ONCE = 20
 

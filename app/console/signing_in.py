@@ -1,6 +1,5 @@
 """Signing in and out, and the signed link in an alert, which stands in for signing in, for one record."""
 
-import logging
 from urllib.parse import parse_qsl, urlencode
 
 from starlette.responses import Response
@@ -9,8 +8,7 @@ from griot.app.console.access import BROWSER_COOKIE, BROWSER_SECONDS, COOKIE, SE
 from griot.app.console.pages import record
 from griot.app.console.visit import Visit, within_console
 from griot.app.http.problems import Problem
-
-log = logging.getLogger("griot")
+from griot.config.log import log
 
 _NOT_DONE = "The button that you pressed did nothing."
 _TYPED = ("note", "description")

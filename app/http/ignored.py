@@ -1,6 +1,5 @@
 """Fields and query parameters that were accepted but not used. Each is named in a header, and logged once."""
 
-import logging
 import re
 from collections.abc import Iterable, Mapping
 from functools import cache
@@ -9,9 +8,8 @@ from urllib.parse import quote
 from pydantic import BaseModel
 from starlette.requests import Request
 
+from griot.config.log import log
 from griot.notifications.reports.turns import unread
-
-log = logging.getLogger("griot")
 
 HEADER = "X-Griot-Ignored"
 _MAX_NAMED = 20

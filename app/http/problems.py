@@ -1,6 +1,5 @@
 """Errors, as RFC 9457 problem documents."""
 
-import logging
 import math
 from collections.abc import Mapping
 from http import HTTPStatus
@@ -10,13 +9,12 @@ from pydantic import BaseModel, ValidationError
 from starlette.responses import Response
 
 from griot.config.files import faults
+from griot.config.log import log
 from griot.config.profile import WrongField
 from griot.notifications.oncall.triage import UnreadableRecord
 from griot.notifications.storage.store import Refused, StoreError
 from griot.notifications.storage.transaction import UserErased
 from griot.voice_tools.conversations.agents import NotConfigured
-
-log = logging.getLogger("griot")
 
 MEDIA_TYPE = "application/problem+json"
 

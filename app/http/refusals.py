@@ -1,15 +1,13 @@
 """Requests refused for their credential: logged at a bounded rate, and counted if from a live call."""
 
-import logging
 import re
 import time
 from collections import Counter
 
+from griot.config.log import log
 from griot.notifications.delivery.failures import Failures
 from griot.notifications.storage.store import Store, in_time
 from griot.voice_tools.runtime import sessions
-
-log = logging.getLogger("griot")
 
 _LOG_SECONDS = 10
 _INSPECTIONS_A_SECOND = 10

@@ -1,7 +1,6 @@
 """Filing a report directly, from a backend or an app: the model may be the thing that is broken."""
 
 import asyncio
-import logging
 import secrets
 from collections.abc import Callable
 from datetime import datetime
@@ -20,6 +19,7 @@ from griot.app.http.problems import Problem, bad_field, checked
 from griot.app.http.routing import reply, route
 from griot.app.service import Service
 from griot.config.context import Context, OptionalId, read_flat
+from griot.config.log import log
 from griot.config.schema import Source
 from griot.notifications.clock import later
 from griot.notifications.delivery.submission import NobodyTold, Origin, Submission
@@ -31,8 +31,6 @@ from griot.voice_tools.history import records
 from griot.voice_tools.runtime import distress, sessions
 from griot.voice_tools.runtime.reporting import HISTORY_FIELDS, draft_bug, read_request
 from griot.voice_tools.runtime.sessions import Session
-
-log = logging.getLogger("griot")
 
 PATH = "/api/reports"
 _CALL_ID: TypeAdapter[str | None] = TypeAdapter(OptionalId)

@@ -1,7 +1,6 @@
 """The telephone line: the backend's route for ringing someone, and Twilio's webhooks about a call."""
 
 import asyncio
-import logging
 import secrets
 from typing import Any
 
@@ -16,6 +15,7 @@ from griot.app.http.routing import route
 from griot.app.routes.conversations import creating
 from griot.app.routes.webhooks import FORM, TWIML, signed_form, twiml_reply
 from griot.app.service import Service
+from griot.config.log import log
 from griot.config.text import cut, one_line
 from griot.notifications.channels.twilio import voice_twiml
 from griot.notifications.delivery.warnings import STREAM_FAILED, warn
@@ -33,8 +33,6 @@ from griot.voice_tools.telephone.outbound import (
     OutboundCall,
     machine_outcome,
 )
-
-log = logging.getLogger("griot")
 
 _ERROR_WAIT_SECONDS = 1.0
 """For a stream's error, which Twilio sends apart from the news that it has ended."""

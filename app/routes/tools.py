@@ -1,6 +1,5 @@
 """Each tool's two routes: one for Ultravox, one for the chat backend."""
 
-import logging
 import time
 from collections.abc import Iterator
 
@@ -15,6 +14,7 @@ from griot.app.http.problems import Problem, bad_field
 from griot.app.http.routing import Endpoint, own_path, reply
 from griot.app.service import Service
 from griot.config.context import MAX_ID, Id, Mode
+from griot.config.log import log
 from griot.notifications.clock import now
 from griot.notifications.storage.keys import Place
 from griot.voice_tools.history.records import ToolUse
@@ -23,8 +23,6 @@ from griot.voice_tools.runtime.definition import Reply, Tool
 from griot.voice_tools.runtime.reporting import HISTORY_FIELDS
 from griot.voice_tools.runtime.schemas import parameters
 from griot.voice_tools.runtime.sessions import call_place
-
-log = logging.getLogger("griot")
 
 _OURS = ("invalid", "unavailable", "limited", "duplicate", "started")
 _EVIDENCE = (*HISTORY_FIELDS, "generation_id")  # A backend may send these to every tool.

@@ -1,7 +1,6 @@
 """Webhooks from Ultravox and Twilio."""
 
 import asyncio
-import logging
 
 from pydantic import BaseModel, Field, ValidationError
 from starlette.requests import Request
@@ -13,14 +12,13 @@ from griot.app.http.problems import Problem, invalid
 from griot.app.http.routing import own_path, route
 from griot.app.service import Service
 from griot.config.context import Id
+from griot.config.log import log
 from griot.notifications.channels.twilio import message_twiml, voice_twiml
 from griot.notifications.clock import now
 from griot.notifications.delivery import receipts
 from griot.notifications.oncall import replies
 from griot.voice_tools.calls import events, ultravox
 from griot.voice_tools.history.records import EVENTS
-
-log = logging.getLogger("griot")
 
 _STORE_SECONDS = 2
 _DELIVERY = ("delivery", "attempt")

@@ -4,6 +4,7 @@ import asyncio
 import logging
 from functools import partial
 
+from griot.config.log import log
 from griot.notifications import tracing
 from griot.notifications.channels.message import Message
 from griot.notifications.clock import later, ms
@@ -16,8 +17,6 @@ from griot.notifications.retry import SendError
 from griot.notifications.storage import privacy
 from griot.notifications.storage.jobs import Deliver
 from griot.notifications.storage.store import RESTART_SECONDS, keep_trying
-
-log = logging.getLogger("griot")
 
 SEND_SECONDS = 20
 MAX_INTERRUPTIONS = 5

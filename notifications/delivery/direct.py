@@ -1,12 +1,12 @@
 """Sending a report straight to the channels, for when Redis is away. It is stored later, from memory."""
 
 import asyncio
-import logging
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from griot.config.log import log
 from griot.notifications.channels.destination import Destination
 from griot.notifications.channels.message import Message
 from griot.notifications.delivery import attempt, outcomes
@@ -18,8 +18,6 @@ from griot.notifications.retry import SendError
 from griot.notifications.storage.pings import Window
 from griot.notifications.storage.store import Refused
 from griot.notifications.storage.transaction import Transaction, UserErased
-
-log = logging.getLogger("griot")
 
 CAP_SECONDS = 600
 _CLOSE_SECONDS = 2

@@ -1,19 +1,17 @@
 """Griot's own repeated failures: a few in ten minutes become one report an hour."""
 
 import asyncio
-import logging
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 
 from griot.config.context import Mode
+from griot.config.log import log
 from griot.notifications.delivery import health, warnings
 from griot.notifications.delivery.submit import Intake
 from griot.notifications.storage.keys import DAY, Key
 from griot.notifications.storage.store import StoreError
 from griot.notifications.storage.transaction import spend_one
-
-log = logging.getLogger("griot")
 
 THRESHOLD = 3
 _WINDOW_SECONDS = 600

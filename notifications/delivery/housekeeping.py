@@ -1,9 +1,8 @@
 """The periodic job: requeue lost deliveries, warn of expiring dead letters, trim, send the heartbeat."""
 
-import logging
-
 import httpx
 
+from griot.config.log import log
 from griot.notifications.clock import later
 from griot.notifications.delivery import health, warnings
 from griot.notifications.delivery.submit import Intake
@@ -19,8 +18,6 @@ from griot.notifications.storage import backlog, workers
 from griot.notifications.storage.keys import DAY
 from griot.notifications.storage.queue import oldest
 from griot.notifications.storage.transaction import Transaction
-
-log = logging.getLogger("griot")
 
 LOST_AFTER_SECONDS = 120
 HEARTBEAT_SECONDS = 5.0

@@ -1,16 +1,14 @@
 """Receipts: Twilio's 201 means accepted, and only a later status says that a ping arrived."""
 
-import logging
 from contextlib import suppress
 
+from griot.config.log import log
 from griot.notifications.channels.phone import Phone
 from griot.notifications.channels.twilio import receipt_error
 from griot.notifications.delivery import outcomes
 from griot.notifications.notifier import Notifier
 from griot.notifications.reports.record import Delivery, Record, split_ref
 from griot.notifications.retry import SendError
-
-log = logging.getLogger("griot")
 
 _FAILED, _ARRIVED = 4, 5
 _RANKS = {

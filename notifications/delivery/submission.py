@@ -1,12 +1,12 @@
 """A report on its way in, and the rules that apply to it whatever its source."""
 
 import asyncio
-import logging
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Literal, NamedTuple, TypeVar
 
+from griot.config.log import log
 from griot.config.profile import Profile, fill
 from griot.notifications.reports.report import (
     MAX_DESCRIPTION,
@@ -21,8 +21,6 @@ from griot.notifications.storage.keys import HOUR, Key, Keys
 from griot.notifications.storage.quota import Quota
 from griot.notifications.storage.store import STORE_SECONDS, StoreError
 from griot.notifications.storage.transaction import Transaction
-
-log = logging.getLogger("griot")
 
 T = TypeVar("T")
 

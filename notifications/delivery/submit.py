@@ -4,12 +4,12 @@ Without Redis, a bug report is confirmed only if a channel takes it.
 """
 
 import asyncio
-import logging
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
+from griot.config.log import log
 from griot.notifications.delivery.direct import CAP_SECONDS, DirectSender, Sends
 from griot.notifications.delivery.save import keep_text, save
 from griot.notifications.delivery.submission import (
@@ -27,8 +27,6 @@ from griot.notifications.storage.keys import Place
 from griot.notifications.storage.quota import Duplicate, LimitReached, LocalQuotas, Quota
 from griot.notifications.storage.store import in_time, keep_trying
 from griot.notifications.storage.transaction import Transaction
-
-log = logging.getLogger("griot")
 
 
 class Intake:

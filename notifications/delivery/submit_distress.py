@@ -1,11 +1,11 @@
 """Taking in distress. Without Redis it is sent on a budget of its own, and held until it can be stored."""
 
 import asyncio
-import logging
 from dataclasses import dataclass, field, replace
 from functools import partial
 from weakref import WeakValueDictionary
 
+from griot.config.log import log
 from griot.notifications.channels.destination import Destination
 from griot.notifications.delivery.direct import CAP_SECONDS, DirectSender, Sends
 from griot.notifications.delivery.save_distress import save_distress
@@ -15,8 +15,6 @@ from griot.notifications.storage import privacy
 from griot.notifications.storage.keys import Key, Place
 from griot.notifications.storage.quota import LimitReached, LocalQuotas, Quota
 from griot.notifications.storage.store import Refused, keep_trying
-
-log = logging.getLogger("griot")
 
 SENDS_IN_ALL = 100
 SENDS_PER_THREAD = 10

@@ -1,15 +1,13 @@
 """Moving the jobs that version 0.1 queued into today's queue."""
 
 import asyncio
-import logging
 
+from griot.config.log import log
 from griot.notifications.notifier import Notifier
 from griot.notifications.reports.record import split_ref
 from griot.notifications.storage import backlog, jobs, old_queue
 from griot.notifications.storage.old_queue import OldQueue
 from griot.notifications.storage.transaction import Transaction
-
-log = logging.getLogger("griot")
 
 
 async def take_over_old_jobs(notifier: Notifier, queue: OldQueue) -> int:

@@ -4,13 +4,13 @@ Each provider has a lane with slots of its own, so a provider that hangs holds u
 """
 
 import asyncio
-import logging
 import random
 import secrets
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
+from griot.config.log import log
 from griot.notifications.clock import from_ms, later, ms, now
 from griot.notifications.delivery.slots import Slots
 from griot.notifications.delivery.upgrade import take_over_old_jobs
@@ -20,8 +20,6 @@ from griot.notifications.storage.jobs import TIMER_POLL_SECONDS, Job
 from griot.notifications.storage.old_queue import OldQueue
 from griot.notifications.storage.queue import Entry, Queue, oldest
 from griot.notifications.storage.store import Refused, StoreError, in_time
-
-log = logging.getLogger("griot")
 
 LEASE_SECONDS = 6.0
 """How long a killed worker's jobs stay claimed. A live worker renews its leases three times as often."""

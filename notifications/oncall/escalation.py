@@ -1,13 +1,13 @@
 """Escalation. When several reports are escalating, each step sends one summary for all of them."""
 
 import asyncio
-import logging
 from datetime import datetime
 from functools import partial
 from typing import NamedTuple
 
 from pydantic import BaseModel
 
+from griot.config.log import log
 from griot.config.profile import Profile
 from griot.notifications.clock import from_ms, later, ms
 from griot.notifications.notifier import Notifier
@@ -17,8 +17,6 @@ from griot.notifications.reports.report import Report
 from griot.notifications.storage import jobs
 from griot.notifications.storage.store import pieces
 from griot.notifications.storage.transaction import Transaction, transact
-
-log = logging.getLogger("griot")
 
 _PROGRESS = "climb"
 

@@ -1,10 +1,10 @@
 """The engineer's answers: a tapped button, a typed command, a key pressed during a call."""
 
-import logging
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
+from griot.config.log import log
 from griot.config.profile import fill
 from griot.notifications.channels.phone import Phone
 from griot.notifications.notifier import Notifier
@@ -17,8 +17,6 @@ from griot.notifications.storage import pings
 from griot.notifications.storage.keys import HOUR
 from griot.notifications.storage.quota import Duplicate, Quota
 from griot.notifications.storage.transaction import spend, spend_one
-
-log = logging.getLogger("griot")
 
 IDLE_ANSWERS = 3
 """How many messages that change nothing are answered in an hour. Past that, it may be an auto-responder."""

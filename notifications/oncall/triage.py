@@ -1,6 +1,5 @@
 """What people do to a record: read it, acknowledge, resolve, reopen, erase."""
 
-import logging
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
@@ -9,6 +8,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
+from griot.config.log import log
 from griot.config.text import clean
 from griot.notifications.notifier import Notifier
 from griot.notifications.oncall import escalation, reminders
@@ -19,8 +19,6 @@ from griot.notifications.reports.views import NoticeView, ReportView, view
 from griot.notifications.storage import undo, users
 from griot.notifications.storage.store import pieces
 from griot.notifications.storage.transaction import Transaction, transact
-
-log = logging.getLogger("griot")
 
 MAX_NOTE = 1000
 Note = Annotated[str, Field(max_length=MAX_NOTE), AfterValidator(clean)]

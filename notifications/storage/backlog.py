@@ -5,7 +5,6 @@ set aside is in a third, as `record <id>` or `job <text>`.
 """
 
 import asyncio
-import logging
 import random
 from contextlib import suppress
 from datetime import datetime
@@ -13,11 +12,10 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from griot.config.log import log
 from griot.notifications.clock import from_ms, ms, now
 from griot.notifications.storage.store import Store, StoreError
 from griot.notifications.storage.transaction import Transaction, write
-
-log = logging.getLogger("griot")
 
 
 def add_pending(transaction: Transaction, ref: str, since: datetime) -> None:

@@ -2,7 +2,6 @@
 
 import asyncio
 import hashlib
-import logging
 import math
 import re
 import time
@@ -17,11 +16,10 @@ from redis.exceptions import ClusterError, NoScriptError, ReadOnlyError, RedisCl
 from redis.exceptions import ConnectionError as Disconnected
 from redis.exceptions import TimeoutError as Silent
 
+from griot.config.log import log
 from griot.config.settings import Storage
 from griot.notifications.storage.connection import REDIS_FAULTS, close, connect, drop_idle
 from griot.notifications.storage.keys import Key, Keys
-
-log = logging.getLogger("griot")
 
 _BATCH = 256
 _REPLICA_WAIT_MS = 500

@@ -5,7 +5,6 @@ quotas, writes, and gives each written key its lifetime. Redis cannot undo a scr
 fail is checked before the first write; that is also the only one that a full Redis refuses.
 """
 
-import logging
 import secrets
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -16,12 +15,11 @@ from typing import TypeVar
 from pydantic import BaseModel
 from pydantic_core import to_json
 
+from griot.config.log import log
 from griot.notifications.clock import ms, now
 from griot.notifications.storage.keys import Key
 from griot.notifications.storage.quota import Duplicate, LimitReached, Quota
 from griot.notifications.storage.store import Script, Store
-
-log = logging.getLogger("griot")
 
 T = TypeVar("T")
 M = TypeVar("M", bound=BaseModel)

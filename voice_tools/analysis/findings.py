@@ -1,8 +1,8 @@
 """Filing what the model found. It can add to what the rules found, and never takes anything away."""
 
-import logging
 from collections.abc import Mapping
 
+from griot.config.log import log
 from griot.config.profile import fill
 from griot.config.schema import SEVERITIES
 from griot.notifications.delivery.submit import Intake
@@ -15,8 +15,6 @@ from griot.voice_tools.review.automatic import AutomaticReports
 from griot.voice_tools.runtime import distress
 from griot.voice_tools.runtime.sessions import Session
 from griot.voice_tools.runtime.state import ToolState
-
-log = logging.getLogger("griot")
 
 RULE = "analysis"
 _WORST_FIRST = ("distress", *reversed(SEVERITIES))

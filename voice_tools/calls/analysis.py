@@ -3,6 +3,7 @@
 import logging
 from contextlib import suppress
 
+from griot.config.log import log
 from griot.config.text import cut
 from griot.notifications.delivery import health, warnings
 from griot.notifications.delivery.submit import Intake
@@ -19,8 +20,6 @@ from griot.voice_tools.llm import Usage
 from griot.voice_tools.review.reviewer import Reviewer
 from griot.voice_tools.runtime.sessions import call_place
 from griot.voice_tools.runtime.state import ToolState
-
-log = logging.getLogger("griot")
 
 ANALYSIS_SECONDS = 270.0
 """From a call's end, so that `call.completed` goes within five minutes."""

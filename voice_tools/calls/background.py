@@ -6,6 +6,7 @@ from functools import partial
 
 from pydantic_core import to_json
 
+from griot.config.log import log
 from griot.notifications.clock import later, now
 from griot.notifications.reports.turns import TOOL_RESULT
 from griot.notifications.retry import SendError
@@ -23,8 +24,6 @@ from griot.voice_tools.runtime.sessions import call_place
 from griot.voice_tools.runtime.state import ToolState
 from griot.voice_tools.runtime.tasks import Task
 from griot.voice_tools.runtime.toolbox import Toolbox
-
-log = logging.getLogger("griot")
 
 _PAUSES = (0, 0.5, 2, 5)
 """Before each try at sending. Later than that, the conversation has moved on."""

@@ -1,11 +1,11 @@
 """The job that follows a call's end: its analysis, then `call.completed`, which goes whatever has failed."""
 
 import asyncio
-import logging
 import time
 
 from pydantic_core import to_json
 
+from griot.config.log import log
 from griot.notifications.channels.subscribers import COMPLETED
 from griot.notifications.notifier import Notifier
 from griot.notifications.storage.jobs import CompleteCall
@@ -15,8 +15,6 @@ from griot.voice_tools.calls import events
 from griot.voice_tools.calls.analysis import ANALYSIS_SECONDS, Analyst
 from griot.voice_tools.calls.reading import CallReader, NoTranscript, Transcript
 from griot.voice_tools.history import records
-
-log = logging.getLogger("griot")
 
 FETCH_PAUSES = (1, 2, 4, 8)
 SUMMARY_PAUSES = (2, 3)

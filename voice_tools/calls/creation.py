@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import logging
 import uuid
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
@@ -14,6 +13,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from griot.config.context import Context
+from griot.config.log import log
 from griot.notifications.clock import now
 from griot.notifications.delivery.submit import Intake
 from griot.notifications.retry import SendError
@@ -25,8 +25,6 @@ from griot.voice_tools.calls.ultravox import CallNotCreated, Ultravox
 from griot.voice_tools.conversations.agents import TurnRequest
 from griot.voice_tools.conversations.pinning import Conversations
 from griot.voice_tools.runtime import sessions
-
-log = logging.getLogger("griot")
 
 _PERSIST_SECONDS = 5  # A 503 sooner would make the backend create another call.
 

@@ -1,11 +1,11 @@
 """A call's life. Each event is stored once under its own name, so order and repetition cannot matter."""
 
-import logging
 from collections.abc import Mapping
 from typing import Any
 
 from griot.config.call_fields import REQUEST_ID
 from griot.config.context import Context, read_flat
+from griot.config.log import log
 from griot.config.profile import fill
 from griot.notifications.clock import later, now
 from griot.notifications.delivery.submission import Origin, Submission
@@ -23,8 +23,6 @@ from griot.voice_tools.history import records
 from griot.voice_tools.runtime import sessions
 from griot.voice_tools.runtime.line import Line
 from griot.voice_tools.runtime.sessions import call_place
-
-log = logging.getLogger("griot")
 
 LATE_REPORT_SECONDS = 3
 """Longer than a tool call, so that a report filed as the call ends gets its transcript too."""

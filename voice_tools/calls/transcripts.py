@@ -1,9 +1,8 @@
 """Reviewing a finished call's transcript, and attaching it to the call's reports."""
 
-import logging
-
 from pydantic_core import to_json
 
+from griot.config.log import log
 from griot.notifications.clock import now
 from griot.notifications.delivery.submit import Intake
 from griot.notifications.notifier import Notifier
@@ -16,8 +15,6 @@ from griot.voice_tools.calls.ultravox import Ultravox
 from griot.voice_tools.history import records
 from griot.voice_tools.review.reviewer import CALL_TURNS, Reviewer
 from griot.voice_tools.runtime import sessions
-
-log = logging.getLogger("griot")
 
 _TRIES_FOR_REVIEW = 12
 _PASSING_FAILURES = 2

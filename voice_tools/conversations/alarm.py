@@ -1,9 +1,9 @@
 """Telling the engineer, once, that a model or a prompt version draws clearly more reports than the others."""
 
-import logging
 from contextlib import suppress
 
 from griot.config.context import Context
+from griot.config.log import log
 from griot.config.profile import WrongField, fill
 from griot.notifications.delivery.submission import Submission
 from griot.notifications.delivery.submit import Intake
@@ -14,8 +14,6 @@ from griot.notifications.storage.keys import DAY
 from griot.notifications.storage.quota import Quota
 from griot.notifications.storage.transaction import is_spent
 from griot.voice_tools.conversations.pools import Pools
-
-log = logging.getLogger("griot")
 
 
 async def compare_arms(intake: Intake, pools: Pools) -> None:

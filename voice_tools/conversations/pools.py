@@ -1,7 +1,6 @@
 """The pools in force: the deployed ones, unless an operator has overridden them."""
 
 import asyncio
-import logging
 from collections.abc import Callable
 from datetime import datetime
 from typing import Annotated
@@ -9,6 +8,7 @@ from typing import Annotated
 from pydantic import BaseModel, Field
 
 from griot.config.context import Mode
+from griot.config.log import log
 from griot.config.pool import Pool
 from griot.config.profile import Profile, WrongField
 from griot.config.schema import PoolText
@@ -16,7 +16,6 @@ from griot.notifications.clock import now
 from griot.notifications.storage.store import Store, in_time
 from griot.notifications.storage.transaction import Transaction, transact
 
-log = logging.getLogger("griot")
 FOLLOW_SECONDS = 2
 
 

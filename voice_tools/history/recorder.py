@@ -1,16 +1,14 @@
 """Recording tool uses after their replies, many in one write. A failure here fails no tool."""
 
 import asyncio
-import logging
 from collections import defaultdict
 from functools import partial
 
+from griot.config.log import log
 from griot.notifications.storage.store import RESTART_SECONDS, Store, in_time, keep_trying, pieces
 from griot.notifications.storage.transaction import Transaction, transact
 from griot.voice_tools.history import records
 from griot.voice_tools.history.records import ToolUse
-
-log = logging.getLogger("griot")
 
 _GATHER_SECONDS = 0.05
 _MAX_WAITING = 10_000

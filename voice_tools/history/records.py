@@ -1,7 +1,6 @@
 """A call's record, and the lists that it is in. It copies the call's session, and outlives it."""
 
 import asyncio
-import logging
 import re
 from dataclasses import replace
 from datetime import datetime
@@ -11,6 +10,7 @@ from typing import Any, Literal, Self
 from pydantic import AwareDatetime, BaseModel, TypeAdapter, ValidationError
 
 from griot.config.context import Context
+from griot.config.log import log
 from griot.notifications.clock import later, now
 from griot.notifications.reports import phones
 from griot.notifications.reports.period import stamp
@@ -23,8 +23,6 @@ from griot.voice_tools.runtime.definition import Reply
 from griot.voice_tools.runtime.limits import is_failure
 from griot.voice_tools.runtime.line import Line, Outcome
 from griot.voice_tools.runtime.sessions import Session, call_place
-
-log = logging.getLogger("griot")
 
 EVENTS = ("call.started", "call.joined", "call.ended", "call.billed")
 MAX_USES = 100

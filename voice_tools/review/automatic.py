@@ -1,7 +1,6 @@
 """Filing what a review finds: once per rule and conversation, and never beside the model's own report."""
 
 import asyncio
-import logging
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any
@@ -9,6 +8,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from griot.config.context import Context
+from griot.config.log import log
 from griot.config.profile import fill
 from griot.config.review import Rule
 from griot.notifications.clock import later, now
@@ -26,8 +26,6 @@ from griot.voice_tools.runtime import sessions
 from griot.voice_tools.runtime.extension import Finding
 from griot.voice_tools.runtime.reporting import SAME_THING_SECONDS, Noticed
 from griot.voice_tools.runtime.sessions import Session
-
-log = logging.getLogger("griot")
 
 _COMPLAINT = "complaint"
 

@@ -1,7 +1,6 @@
 """Reviewing a conversation before and after the model speaks, and a call once it has ended."""
 
 import asyncio
-import logging
 from collections.abc import AsyncIterator, Awaitable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
@@ -10,6 +9,7 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from griot.config.context import read_flat
+from griot.config.log import log
 from griot.config.profile import Profile, fill
 from griot.config.review import Rule, Topic
 from griot.notifications.delivery.failures import Failures
@@ -26,8 +26,6 @@ from griot.voice_tools.runtime.extension import Finding, Judge, Judgement, Verdi
 from griot.voice_tools.runtime.sessions import Session
 from griot.voice_tools.runtime.state import ToolState
 from griot.voice_tools.runtime.toolbox import Toolbox
-
-log = logging.getLogger("griot")
 
 CHAT_TURNS = 10
 CALL_TURNS = 1000

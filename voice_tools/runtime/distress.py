@@ -1,7 +1,6 @@
 """Reading a user's text for distress. Every route does so first, before it cuts or queues anything."""
 
 import asyncio
-import logging
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -9,6 +8,7 @@ from itertools import chain, pairwise
 from typing import Any
 
 from griot.config.context import Context
+from griot.config.log import log
 from griot.config.profile import Profile, fill
 from griot.config.schema import Source
 from griot.notifications.clock import now
@@ -21,8 +21,6 @@ from griot.notifications.storage.store import in_time
 from griot.notifications.storage.transaction import UserErased
 from griot.voice_tools.runtime.sessions import Session
 from griot.voice_tools.runtime.state import ToolState
-
-log = logging.getLogger("griot")
 
 _OVERLAP = 300
 """A long text is read in pieces, which overlap so that no sentence is only ever seen in halves."""

@@ -1,7 +1,6 @@
 """Tools with no code: the profile declares arguments and a URL, and the call is forwarded, signed."""
 
 import json
-import logging
 import re
 import secrets
 from typing import Any, Literal
@@ -13,6 +12,7 @@ from pydantic_core import from_json, to_json
 
 from griot.config.env import Env, EnvSettings
 from griot.config.files import ConfigError
+from griot.config.log import log
 from griot.config.schema import HEADER_SETTING, Argument, ToolEntry
 from griot.config.table import Text
 from griot.config.text import clean, cut
@@ -22,8 +22,6 @@ from griot.notifications.signing import WebhookKeys, webhook_headers
 from griot.notifications.storage.keys import digest
 from griot.voice_tools.runtime.definition import Reply, Tool, ToolCall
 from griot.voice_tools.runtime.schemas import type_of
-
-log = logging.getLogger("griot")
 
 _SLOT = re.compile(r"\{([\w.]+)\}")
 _CONTEXT_SLOT = re.compile(r"call_id|conversation_id|agent|model|prompt_version|user[._]\w+")

@@ -9,7 +9,6 @@ back. Only the backend can start it again, with a context or a config request.
 """
 
 import json
-import logging
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -19,6 +18,7 @@ from typing import Any
 from pydantic_core import from_json
 
 from griot.config.context import Context, Mode, read_flat
+from griot.config.log import log
 from griot.config.text import with_prefix
 from griot.notifications.clock import now
 from griot.notifications.delivery.submission import Origin
@@ -27,8 +27,6 @@ from griot.notifications.storage import users
 from griot.notifications.storage.keys import Place, places_of
 from griot.notifications.storage.store import DamagedKey, Store, StoreError
 from griot.notifications.storage.transaction import Transaction, transact
-
-log = logging.getLogger("griot")
 
 _PRIVATE = "private"
 """How version 0.1 remembered that distress was flagged."""

@@ -1,7 +1,6 @@
 """Running a profile's tools: validate, find the caller, apply the limit, and answer by the deadline."""
 
 import asyncio
-import logging
 from collections.abc import Awaitable, Iterable, Mapping
 from dataclasses import replace
 from datetime import datetime
@@ -12,6 +11,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import to_json
 
 from griot.config.files import faults
+from griot.config.log import log
 from griot.config.profile import Profile
 from griot.config.text import fold
 from griot.notifications import tracing
@@ -29,8 +29,6 @@ from griot.voice_tools.runtime.reporting import HISTORY_FIELDS, read_request
 from griot.voice_tools.runtime.schemas import parameters
 from griot.voice_tools.runtime.state import ToolState
 from griot.voice_tools.runtime.tasks import Task
-
-log = logging.getLogger("griot")
 
 RESERVED = {"call_id", "conversation_id"}
 """Fields of a request that are never a tool's arguments."""

@@ -1,7 +1,6 @@
 """Connecting a Twilio call to an agent: when it comes in, and again when it comes back from a transfer."""
 
 import asyncio
-import logging
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ from typing import NamedTuple
 
 from griot.config import call_fields
 from griot.config.context import Context
+from griot.config.log import log
 from griot.config.profile import WrongField
 from griot.config.settings import Settings
 from griot.notifications.clock import now
@@ -24,8 +24,6 @@ from griot.voice_tools.conversations.agents import Agents, NotConfigured, TurnRe
 from griot.voice_tools.history import records
 from griot.voice_tools.runtime.line import Line, edit_line
 from griot.voice_tools.telephone import callers
-
-log = logging.getLogger("griot")
 
 ANSWER_SECONDS = 10.0
 """Twilio waits for 15, and the team must be told within them too."""

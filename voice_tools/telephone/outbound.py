@@ -1,6 +1,5 @@
 """Ringing someone. It costs money and disturbs them, so it is fenced in, and never done twice by accident."""
 
-import logging
 import re
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ from griot.config import call_fields
 from griot.config.call_fields import CallFields
 from griot.config.context import Context
 from griot.config.env import Commas, EnvSettings
+from griot.config.log import log
 from griot.config.numbers import Number
 from griot.config.prompts import as_data
 from griot.notifications.channels.twilio import Twilio
@@ -30,8 +30,6 @@ from griot.voice_tools.runtime import sessions
 from griot.voice_tools.runtime.line import Line, Outcome, edit_line
 from griot.voice_tools.telephone import callers
 from griot.voice_tools.telephone.connecting import Form, Stream, Telephone
-
-log = logging.getLogger("griot")
 
 PER_NUMBER_PER_HOUR = 3
 RING_SECONDS = 40

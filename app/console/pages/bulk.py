@@ -1,6 +1,5 @@
 """Acknowledging or resolving all the reports that match a filter, after a confirmation."""
 
-import logging
 from typing import NamedTuple
 
 from starlette.responses import Response
@@ -10,6 +9,7 @@ from griot.app.console.pages.record import ACTIONS, read_change
 from griot.app.console.rendering import query
 from griot.app.console.visit import Visit
 from griot.app.http.problems import Problem
+from griot.config.log import log
 from griot.notifications.oncall import triage
 from griot.notifications.reports.filters import Filters
 from griot.notifications.reports.record import Record
@@ -17,8 +17,6 @@ from griot.notifications.reports.report import STATES
 from griot.notifications.reports.search import MAX_READ, Search
 from griot.notifications.reports.summaries import Tally
 from griot.notifications.reports.views import report_view
-
-log = logging.getLogger("griot")
 
 _CRITICAL_LISTED = 5
 

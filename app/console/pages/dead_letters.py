@@ -1,7 +1,6 @@
 """What is failing, the dead letters, and what came of replaying them."""
 
 import asyncio
-import logging
 from collections import Counter
 from typing import NamedTuple
 
@@ -9,14 +8,13 @@ from starlette.responses import Response
 
 from griot.app.console.rendering import counted
 from griot.app.console.visit import Visit
+from griot.config.log import log
 from griot.config.text import cut
 from griot.notifications.channels.destination import Destination
 from griot.notifications.notifier import Notifier
 from griot.notifications.oncall import dead_letters
 from griot.notifications.reports.record import Delivery, Record, split_ref
 from griot.notifications.storage import backlog
-
-log = logging.getLogger("griot")
 
 _WAIT_SECONDS = 2
 

@@ -1,6 +1,5 @@
 """The figures, and the buttons that withdraw a model or release the prompts."""
 
-import logging
 from typing import Literal
 
 from pydantic import BaseModel
@@ -10,10 +9,9 @@ from griot.app.console.visit import Visit
 from griot.app.http.problems import Problem, checked
 from griot.app.routes.operator import Period, read_figures
 from griot.config.context import Mode
+from griot.config.log import log
 from griot.config.profile import WrongField
 from griot.voice_tools.conversations.pins import release_prompts
-
-log = logging.getLogger("griot")
 
 
 class _PoolForm(BaseModel):

@@ -1,7 +1,6 @@
 """One report, summary or event, and its buttons."""
 
 import heapq
-import logging
 import secrets
 from typing import Any
 
@@ -11,6 +10,7 @@ from griot.app.console.pages.dead_letters import dismissed, replayed
 from griot.app.console.rendering import counted
 from griot.app.console.visit import Visit
 from griot.app.http.problems import Problem
+from griot.config.log import log
 from griot.config.schema import SEVERITIES
 from griot.config.text import clean
 from griot.notifications.channels.message import summary_alert
@@ -20,8 +20,6 @@ from griot.notifications.reports import summaries
 from griot.notifications.reports.record import Record
 from griot.notifications.reports.report import STATES, State, reference
 from griot.notifications.reports.views import ReportView, report_view
-
-log = logging.getLogger("griot")
 
 ACTIONS: dict[str, State] = {"ack": "acknowledged", "resolve": "resolved", "reopen": "open"}
 _LISTED = 100
