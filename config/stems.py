@@ -1,87 +1,96 @@
 """Ruling out most regular expressions without compiling or running them.
 
-"(hurt|kill) myself" can match only a text that has "myself", and "hurt" or "kill". Such stems are read from
-the patterns themselves, so a profile's own need nothing more.
+"(hurt|kill) myself" can match only a text that has " myself", and "hurt " or "kill ". Such stems are read
+from the patterns themselves, so a profile's own need nothing more. A space stands for a word's edge.
 """
 
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from functools import lru_cache, reduce
-from operator import or_
+from functools import cache, lru_cache
 
 Choice = tuple[str, ...]
 """Stems of which a text must have at least one, sorted."""
 Group = tuple[str, ...]
+Branch = tuple[int, tuple[Choice, ...]]
+"""One way for a group to match: its position, and what a text needs besides the rarest choice."""
 
 _LONGEST = 12
-_STEM = re.compile(rf"[^\W_]{{2,{_LONGEST}}}")
-_ESCAPE_OR_SET = re.compile(r"\\[xuUN\d][\w{} ]*|\\.|\[\^?\]?(?:\\.|[^\]\\])*\]")
+_STEM = re.compile(rf"(?=( ?[^\W_]{{1,{_LONGEST - 2}}} ?)) ?[^\W_]+")
+"""The start of each word, with the spaces around it. Two words share the space between them."""
+_ESCAPE_OR_SET = re.compile(r"(\\b)|\[(\w)\2*\]|\\[xuUN\d][\w{} ]*|\\.|\[\^?\]?(?:\\.|[^\]\\])*\]")
 _PARENTHESIS = re.compile(r"[()]")
 _PIECE = re.compile(r"(?:([\w ]+)(?![?*+{])|\((\d+)\)|.)([?*]|\{[\d,]*\})?")
 """Literal text, a numbered group or anything else, and then what may make it optional."""
-_ANYTHING: Choice = ()
-"""What a pattern with no stem needs. Every text meets it."""
+_ANYTHING: Choice = ("",)
+"""What a pattern with no stem needs. Every text has it."""
 
 
 class Stems:
-    """Each choice is one bit, so that what a text meets and what a group needs are two integers."""
-
     def __init__(self, groups: Iterable[Group]) -> None:
-        bits: dict[Choice, int] = {}
         self._groups = list(groups)
-        self._needs: list[int] = []
-        self._by_rarest: defaultdict[int, list[int]] = defaultdict(list)
+        self._branches: dict[str, tuple[Branch, ...]] = {}
+        """By each stem of their rarest choice."""
+        self._stems: dict[str, str] = {}
+        """So that memory holds one copy of each."""
+        shared = cache(lambda choice: tuple(map(self._stems.setdefault, choice, choice)))
         for position, group in enumerate(self._groups):
-            plain = (_ESCAPE_OR_SET.sub(".", pattern) for pattern in group)
-            choices = {_ANYTHING, *(choice for pattern in plain for choice in _needed(pattern, ""))}
-            self._needs.append(sum(bits.setdefault(choice, 1 << len(bits)) for choice in choices))
-            self._by_rarest[bits[_rarest(choices - {_ANYTHING})]].append(position)
-        self._rarest = sum(self._by_rarest)
+            first, *others = map(_plain, group)
+            for_others = [choice for other in others for choice in _needed(other, "", "")]
+            for own in _needed_by_branch(first):
+                choices = set(map(shared, [*own, *for_others]))
+                rarest = _rarest(choices)
+                branch = ((position, tuple(choices - {rarest})),)
+                for stem in rarest:
+                    self._branches[stem] = self._branches.get(stem, ()) + branch
         _needed.cache_clear()
-        self._always = bits.get(_ANYTHING, 0)
-        self._met_by_stem: dict[str, int] = {}
-        for choice, bit in bits.items():
-            for stem in choice:  # Most meet only one, and then share its integer.
-                self._met_by_stem[stem] = self._met_by_stem[stem] | bit if stem in self._met_by_stem else bit
-        self._met_by = lru_cache(maxsize=4096)(self._met_by_word)
+        self._stems_of = lru_cache(maxsize=4096)(self._stems_of_word)
 
     def possible(self, folded: str) -> list[Group]:
         """The groups whose patterns may all match somewhere in a text, in their order."""
-        met = reduce(or_, map(self._met_by, folded.split()), self._always)
-        candidates: list[int] = []
-        untried = met & self._rarest
-        while untried:
-            bit = 1 << (untried.bit_length() - 1)
-            candidates += self._by_rarest[bit]
-            untried -= bit
-        needs = self._needs
-        return [self._groups[each] for each in sorted(candidates) if needs[each] & met == needs[each]]
+        found = set(_ANYTHING).union(*map(self._stems_of, folded.split()))
+        positions = {
+            position
+            for stem in found
+            for position, choices in self._branches.get(stem, ())
+            if not any(map(found.isdisjoint, choices))
+        }
+        return [self._groups[each] for each in sorted(positions)]
 
-    def _met_by_word(self, word: str) -> int:
-        spans = (
-            (start, end)
-            for end in range(2, len(word) + 1)
-            for start in range(max(end - _LONGEST, 0), end - 1)
-        )
-        return reduce(or_, (self._met_by_stem.get(word[start:end], 0) for start, end in spans), 0)
+    def _stems_of_word(self, word: str) -> tuple[str, ...]:
+        word = f" {word} "
+        ends = range(2, len(word) + 1)
+        parts = [word[start:end] for end in ends for start in range(max(end - _LONGEST, 0), end - 1)]
+        return tuple(self._stems[stem] for stem in self._stems.keys() & parts)
+
+
+def _plain(pattern: str) -> str:
+    """With a space for a word's edge, its letter for a set of one, and a dot for any other escape or set."""
+    return _ESCAPE_OR_SET.sub(lambda found: " " if found[1] else found[2] or ".", pattern)
 
 
 def _rarest(choices: Iterable[Choice]) -> Choice:
     """Taken to be the one whose shortest stem is longest."""
-    return max(choices, key=lambda choice: min(map(len, choice)), default=_ANYTHING)
+    return max(choices, key=lambda choice: min(len(stem.strip()) for stem in choice), default=_ANYTHING)
 
 
-@lru_cache(maxsize=512)  # Most groups are classes, which recur.
-def _needed(pattern: str, before: str) -> tuple[Choice, ...]:
-    """What a pattern with no escapes or sets needs. `before` is the literal text that leads into it."""
+def _needed_by_branch(pattern: str) -> list[Iterable[Choice]]:
+    """A phrase is a group of branches between two edges. Each needs more than they all have in common."""
+    outline, groups = _outline(pattern)
+    if outline != [" (0) "] or groups[0].startswith("?"):
+        return [_needed(pattern, "", "")]
+    branches, groups = _outline(groups[0])
+    return [_choices(branch, groups, " ", " ") for branch in branches]
+
+
+@lru_cache(maxsize=256)  # Most groups are classes, which recur.
+def _needed(pattern: str, before: str, after: str) -> tuple[Choice, ...]:
+    """`before` is the literal text that leads into a plain pattern, and `after` any space that follows."""
     if pattern.startswith("?"):  # A lookaround or the like.
         return ()
     branches, groups = _outline(pattern)
     if len(branches) == 1:
-        return tuple(_choices(branches[0], groups, before))
-    last_word = before.rpartition(" ")[2]
-    needs = [_rarest(_choices(branch, groups, last_word)) for branch in branches]
+        return tuple(_choices(branches[0], groups, before, after))
+    needs = [_rarest(_choices(branch, groups, before, after)) for branch in branches]
     return () if _ANYTHING in needs else (tuple(sorted(set().union(*needs))),)
 
 
@@ -100,12 +109,16 @@ def _outline(pattern: str) -> tuple[list[str], list[str]]:
     return (outline + pattern[start:]).split("|"), groups
 
 
-def _choices(branch: str, groups: list[str], before: str) -> Iterator[Choice]:
-    for text, number, optional in _PIECE.findall(branch):
+def _choices(branch: str, groups: list[str], before: str, after: str) -> Iterator[Choice]:
+    pieces = _PIECE.findall(branch)
+    edges = [" " if text.startswith(" ") else "" for text, _, _ in pieces]
+    for (text, number, optional), edge in zip(pieces, [*edges[1:], after], strict=False):
         if text:
             before += text
-            yield from ((stem,) for stem in _STEM.findall(before.casefold()))
+            stems = _STEM.findall((before + edge).casefold())
+            yield from ((stem,) for stem in stems if len(stem) > 1)
+            before = before[max(before.rfind(" "), 0) :]
             continue
         if number and not optional:
-            yield from _needed(groups[int(number)], before)
+            yield from _needed(groups[int(number)], before, edge)
         before = ""

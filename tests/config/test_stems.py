@@ -19,7 +19,7 @@ ODD = ["(?<!b)", "ab?", "cab*", "bc+", "ab{0,2}", "ab+?", r"\x61b", r"\141", r"\
 def pattern(rng, depth=0):
     def part():
         if depth > 1 or rng.random() < 0.5:
-            return rng.choice([*WORDS, " ", r"\w", "[ab]", r"\b", "AB", ".", *ODD])
+            return rng.choice([*WORDS, " ", r"\w", "[ab]", r"\b", "AB", ".", "[aa]", "[b]?", " ?", *ODD])
         inner = "|".join(pattern(rng, depth + 1) for _ in range(rng.randint(1, 3)))
         return rng.choice(["(?:{})", "({})", "(?:{})?", "(?:{}){{1,2}}", "(?!{})", "(?={})"]).format(inner)
 
@@ -29,7 +29,9 @@ def pattern(rng, depth=0):
 @pytest.mark.parametrize("seed", range(5))
 def test_a_random_pattern_that_matches_is_never_ruled_out(seed):
     rng = random.Random(seed)
-    patterns = {each: re.compile(each, re.IGNORECASE) for each in (pattern(rng) for _ in range(200))}
+    bare = [pattern(rng) for _ in range(200)]
+    phrases = [rf"\b(?:{pattern(rng)}|{pattern(rng)})\b" for _ in range(200)]
+    patterns = {each: re.compile(each, re.IGNORECASE) for each in bare + phrases}
     stems, ruled_out = Stems((each,) for each in patterns), 0
     for _ in range(100):
         text = "".join(rng.choices([*WORDS, " ", " "], k=rng.randint(1, 6)))
@@ -37,6 +39,20 @@ def test_a_random_pattern_that_matches_is_never_ruled_out(seed):
         assert {(each,) for each, compiled in patterns.items() if compiled.search(text)} <= possible, text
         ruled_out += len(patterns) - len(possible)
     assert ruled_out
+
+
+@pytest.mark.parametrize(
+    ("text", "is_possible"),
+    [
+        ("il me tape", True),
+        ("tu frappes", True),
+        ("il me frappe", True),
+        ("meme etape", False),
+        ("tu tapes", False),
+    ],
+)
+def test_stems_keep_to_the_edges_of_words_and_to_their_own_branch(text, is_possible):
+    assert bool(Stems([(r"\b(?:(me|nous) tap[ee]|frapp\w+)\b",)]).possible(text)) == is_possible
 
 
 @pytest.mark.parametrize("topic", ["distress", "complaint"])
