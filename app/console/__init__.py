@@ -16,8 +16,8 @@ from griot.app.console.rendering import STATIC, query
 from griot.app.console.visit import ROOT, Visit
 from griot.app.http.auth import OPERATOR, bearer, matches
 from griot.app.http.bodies import read_form
-from griot.app.http.problems import FORESEEN, Problem, ProblemDocument, problem_of
-from griot.app.http.routing import own_path
+from griot.app.http.problems import Problem, ProblemDocument
+from griot.app.http.routing import FORESEEN, own_path, problem_of
 from griot.app.service import Service
 from griot.notifications.storage.store import StoreError
 

@@ -9,12 +9,6 @@ from pydantic import BaseModel, ValidationError
 from starlette.responses import Response
 
 from griot.config.files import faults
-from griot.config.log import log
-from griot.config.profile import WrongField
-from griot.notifications.oncall.triage import UnreadableRecord
-from griot.notifications.storage.store import Refused, StoreError
-from griot.notifications.storage.transaction import UserErased
-from griot.voice_tools.conversations.agents import NotConfigured
 
 MEDIA_TYPE = "application/problem+json"
 
@@ -57,29 +51,6 @@ class Problem(Exception):
     def response(self) -> Response:
         body = self.document.model_dump_json(exclude_none=True)
         return Response(body, self.document.status, self.headers, MEDIA_TYPE)
-
-
-FORESEEN = (Problem, WrongField, UnreadableRecord, UserErased, NotConfigured, StoreError, TimeoutError)
-
-
-def problem_of(error: Exception, route: str, outage: str = "Redis is unavailable; try again.") -> Problem:
-    """For one of the `FORESEEN` errors, in the API or the console."""
-    match error:
-        case Problem():
-            return error
-        case WrongField():
-            return bad_field(error.field, error.cause)
-        case UnreadableRecord():
-            return Problem(422, str(error))
-        case UserErased():
-            return Problem(409, "user: was erased while this request was under way")
-        case NotConfigured():
-            return Problem(503, str(error))
-        case Refused():
-            log.error("redis.refused", exc_info=error, extra={"route": route})
-            return Problem(503, "Redis refused a command. The log says where.")
-    log.warning("redis.unavailable", extra={"route": route, "error": type(error.__cause__ or error).__name__})
-    return Problem(503, outage, retry_after=1)
 
 
 def bad_field(field: str, cause: str) -> Problem:

@@ -17,11 +17,18 @@ from starlette.types import Scope
 from griot.app.http import ignored
 from griot.app.http.auth import TOOL, Credential, refusal
 from griot.app.http.bodies import parse_object, read_bytes
-from griot.app.http.problems import FORESEEN, Problem, invalid, problem_of
+from griot.app.http.problems import Problem, bad_field, invalid
 from griot.app.service import Service
+from griot.config.log import log
+from griot.config.profile import WrongField
+from griot.notifications.oncall.triage import UnreadableRecord
+from griot.notifications.storage.store import Refused, StoreError
+from griot.notifications.storage.transaction import UserErased
+from griot.voice_tools.conversations.agents import NotConfigured
 
 T = TypeVar("T")
 Handler = Callable[..., Awaitable[Any]]
+FORESEEN = (Problem, WrongField, UnreadableRecord, UserErased, NotConfigured, StoreError, TimeoutError)
 
 
 @dataclass(frozen=True)
@@ -88,6 +95,26 @@ class Endpoint:
                 given = request.path_params[name]
             arguments[name] = validated(request, adapter, given, name)
         return arguments
+
+
+def problem_of(error: Exception, route: str, outage: str = "Redis is unavailable; try again.") -> Problem:
+    """For one of the `FORESEEN` errors, in the API or the console."""
+    match error:
+        case Problem():
+            return error
+        case WrongField():
+            return bad_field(error.field, error.cause)
+        case UnreadableRecord():
+            return Problem(422, str(error))
+        case UserErased():
+            return Problem(409, "user: was erased while this request was under way")
+        case NotConfigured():
+            return Problem(503, str(error))
+        case Refused():
+            log.error("redis.refused", exc_info=error, extra={"route": route})
+            return Problem(503, "Redis refused a command. The log says where.")
+    log.warning("redis.unavailable", extra={"route": route, "error": type(error.__cause__ or error).__name__})
+    return Problem(503, outage, retry_after=1)
 
 
 def validated(request: Request, adapter: TypeAdapter[T], given: Any, name: str = "body") -> T:
