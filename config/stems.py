@@ -5,7 +5,7 @@ from the patterns themselves, so a profile's own need nothing more. A space stan
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import cache, lru_cache
 
 Choice = tuple[str, ...]
@@ -19,8 +19,8 @@ _STEM = re.compile(rf"(?=( ?[^\W_]{{1,{_LONGEST - 2}}} ?)) ?[^\W_]+")
 """The start of each word, with the spaces around it. Two words share the space between them."""
 _ESCAPE_OR_SET = re.compile(r"(\\b)|\[(\w)\2*\]|\\[xuUN\d][\w{} ]*|\\.|\[\^?\]?(?:\\.|[^\]\\])*\]")
 _PARENTHESIS = re.compile(r"[()]")
-_PIECE = re.compile(r"(?:([\w ]+)(?![?*+{])|\((\d+)\)|.)([?*]|\{[\d,]*\})?")
-"""Literal text, a numbered group or anything else, and then what may make it optional."""
+_PIECE = re.compile(r"(?:([\w ]+)(?![?*+{])|\((\d+)\)(?=( (?![?*{]))?)|.)([?*]|\{[\d,]*\})?")
+"""Literal text, a numbered group and any space after it, or anything else; then what makes it optional."""
 _ANYTHING: Choice = ("",)
 """What a pattern with no stem needs. Every text has it."""
 
@@ -70,7 +70,7 @@ def _plain(pattern: str) -> str:
 
 def _rarest(choices: Iterable[Choice]) -> Choice:
     """Taken to be the one whose shortest stem is longest."""
-    return max(choices, key=lambda choice: min(len(stem.strip()) for stem in choice), default=_ANYTHING)
+    return max(choices, key=lambda choice: min(map(len, map(str.strip, choice))), default=_ANYTHING)
 
 
 def _needed_by_branch(pattern: str) -> list[Iterable[Choice]]:
@@ -79,7 +79,7 @@ def _needed_by_branch(pattern: str) -> list[Iterable[Choice]]:
     if outline != [" (0) "] or groups[0].startswith("?"):
         return [_needed(pattern, "", "")]
     branches, groups = _outline(groups[0])
-    return [_choices(branch, groups, " ", " ") for branch in branches]
+    return [_choices(branch + " ", groups, " ") for branch in branches]
 
 
 @lru_cache(maxsize=256)  # Most groups are classes, which recur.
@@ -89,8 +89,8 @@ def _needed(pattern: str, before: str, after: str) -> tuple[Choice, ...]:
         return ()
     branches, groups = _outline(pattern)
     if len(branches) == 1:
-        return tuple(_choices(branches[0], groups, before, after))
-    needs = [_rarest(_choices(branch, groups, before, after)) for branch in branches]
+        return tuple(_choices(branches[0] + after, groups, before))
+    needs = [_rarest(_choices(branch + after, groups, before)) for branch in branches]
     return () if _ANYTHING in needs else (tuple(sorted(set().union(*needs))),)
 
 
@@ -109,16 +109,15 @@ def _outline(pattern: str) -> tuple[list[str], list[str]]:
     return (outline + pattern[start:]).split("|"), groups
 
 
-def _choices(branch: str, groups: list[str], before: str, after: str) -> Iterator[Choice]:
-    pieces = _PIECE.findall(branch)
-    edges = [" " if text.startswith(" ") else "" for text, _, _ in pieces]
-    for (text, number, optional), edge in zip(pieces, [*edges[1:], after], strict=False):
+def _choices(branch: str, groups: list[str], before: str) -> list[Choice]:
+    choices: list[Choice] = []
+    for text, number, after, optional in _PIECE.findall(branch):
         if text:
             before += text
-            stems = _STEM.findall((before + edge).casefold())
-            yield from ((stem,) for stem in stems if len(stem) > 1)
+            choices += [(stem,) for stem in _STEM.findall(before.casefold()) if len(stem) > 1]
             before = before[max(before.rfind(" "), 0) :]
             continue
         if number and not optional:
-            yield from _needed(groups[int(number)], before, edge)
+            choices += _needed(groups[int(number)], before, after)
         before = ""
+    return choices
