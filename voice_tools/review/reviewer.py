@@ -59,13 +59,13 @@ class Reviewer:
         self.reports = AutomaticReports(intake)
 
     async def warm_up(self) -> None:
-        """Load the rules a little at a time, so that neither start-up nor a first reply waits for them."""
+        """Read the rules, then index them on a thread, so that only a request that needs them waits."""
         topics: list[Topic] = ["distress"] if self._toolbox.reads_reports else []
         if self._finds_complaints:
             topics.append("complaint")
         for topic in topics:
-            await asyncio.sleep(0.001)
-            self._profile.wording.find(topic, "1")
+            if phrases := self._profile.wording.phrases.get(topic):
+                await asyncio.to_thread(phrases.find, "1")
         await self._judge.warm_up()
 
     @asynccontextmanager
