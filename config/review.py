@@ -154,4 +154,5 @@ def shipped_table(file: Path) -> dict[str, Any]:
 
 @cache
 def _shipped(file: Path) -> Words:
-    return Words.model_validate(shipped_table(file), context=TESTED)
+    words = Words.model_validate(shipped_table(file), context=TESTED)
+    return words.model_copy(update={"classes": {}})  # The patterns now hold them, and they are large.
