@@ -17,7 +17,17 @@ Branch = tuple[int, tuple[Choice, ...]]
 _LONGEST = 12
 _STEM = re.compile(rf"(?=( ?[^\W_]{{1,{_LONGEST - 2}}} ?)) ?[^\W_]+")
 """The start of each word, with the spaces around it. Two words share the space between them."""
-_ESCAPE_OR_SET = re.compile(r"(\\b)|\[(\w)\2*\]|\\[xuUN\d][\w{} ]*|\\.|\[\^?\]?(?:\\.|[^\]\\])*\]")
+_NOT_PLAIN = re.compile(
+    r"""
+      (?P<comment> \(\?\# [^)]* \) )
+    | (?P<edge> \\b )
+    | \[ (?P<letter> \w ) (?P=letter)* \]
+    | \\ [xuUN\d] [\w{}, -]*  # With whatever may be part of it.
+    | \\ .
+    | \[ \^? \]? (?: \\. | [^\]\\] )* \]
+    """,
+    re.VERBOSE,
+)
 _PARENTHESIS = re.compile(r"[()]")
 _PIECE = re.compile(r"(?:([\w ]+)(?![?*+{])|\((\d+)\)(?=( (?![?*{]))?)|.)([?*]|\{[\d,]*\})?")
 """Literal text, a numbered group and any space after it, or anything else; then what makes it optional."""
@@ -30,9 +40,9 @@ class Stems:
         self._groups = list(groups)
         self._branches: dict[str, tuple[Branch, ...]] = {}
         """By each stem of their rarest choice."""
-        self._stems: dict[str, str] = {}
-        """So that memory holds one copy of each."""
-        shared = cache(lambda choice: tuple(map(self._stems.setdefault, choice, choice)))
+        self._known: dict[str, str] = {}
+        """Every stem, under itself, so that all who use it share one copy."""
+        shared = cache(lambda choice: tuple(map(self._known.setdefault, choice, choice)))
         for position, group in enumerate(self._groups):
             first, *others = map(_plain, group)
             for_others = [choice for other in others for choice in _needed(other, "", "")]
@@ -43,11 +53,11 @@ class Stems:
                 for stem in rarest:
                     self._branches[stem] = self._branches.get(stem, ()) + branch
         _needed.cache_clear()
-        self._stems_of = lru_cache(maxsize=4096)(self._stems_of_word)
+        self._stems_in = lru_cache(maxsize=4096)(self._find_stems)
 
     def possible(self, folded: str) -> list[Group]:
         """The groups whose patterns may all match somewhere in a text, in their order."""
-        found = set(_ANYTHING).union(*map(self._stems_of, folded.split()))
+        found = set(_ANYTHING).union(*map(self._stems_in, folded.split()))
         positions = {
             position
             for stem in found
@@ -56,16 +66,24 @@ class Stems:
         }
         return [self._groups[each] for each in sorted(positions)]
 
-    def _stems_of_word(self, word: str) -> tuple[str, ...]:
-        word = f" {word} "
+    def _find_stems(self, word: str) -> tuple[str, ...]:
+        word = f" {_caseless(word)} "
         ends = range(2, len(word) + 1)
         parts = [word[start:end] for end in ends for start in range(max(end - _LONGEST, 0), end - 1)]
-        return tuple(self._stems[stem] for stem in self._stems.keys() & parts)
+        return tuple(self._known[stem] for stem in self._known.keys() & parts)
 
 
 def _plain(pattern: str) -> str:
     """With a space for a word's edge, its letter for a set of one, and a dot for any other escape or set."""
-    return _ESCAPE_OR_SET.sub(lambda found: " " if found[1] else found[2] or ".", pattern)
+
+    def replace(found: re.Match[str]) -> str:
+        return "" if found["comment"] else " " if found["edge"] else found["letter"] or "."
+
+    return _caseless(_NOT_PLAIN.sub(replace, pattern))
+
+
+def _caseless(text: str) -> str:
+    return text.casefold().replace("ı", "i")  # A search that ignores case takes these two for one.
 
 
 def _rarest(choices: Iterable[Choice]) -> Choice:
@@ -114,7 +132,7 @@ def _choices(branch: str, groups: list[str], before: str) -> list[Choice]:
     for text, number, after, optional in _PIECE.findall(branch):
         if text:
             before += text
-            choices += [(stem,) for stem in _STEM.findall(before.casefold()) if len(stem) > 1]
+            choices += [(stem,) for stem in _STEM.findall(before) if len(stem) > 1]
             before = before[max(before.rfind(" "), 0) :]
             continue
         if number and not optional:

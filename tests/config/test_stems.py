@@ -8,6 +8,7 @@ import pytest
 
 from benchmarks.review import CORPUS
 from griot.config.env import Env
+from griot.config.phrases import Phrases
 from griot.config.profile import load_profile
 from griot.config.stems import Stems
 from griot.config.text import fold
@@ -53,6 +54,21 @@ def test_a_random_pattern_that_matches_is_never_ruled_out(seed):
 )
 def test_stems_keep_to_the_edges_of_words_and_to_their_own_branch(text, is_possible):
     assert bool(Stems([(r"\b(?:(me|nous) tap[ee]|frapp\w+)\b",)]).possible(text)) == is_possible
+
+
+@pytest.mark.parametrize(
+    ("pattern", "text"),
+    [
+        (r"n(o)\1{2,20} stop", "noooo stop"),
+        (r"\x61ie{1,10}", "aiee"),
+        ("hurts(?#plural)? me", "hurt me"),
+        ("hurt(?# or :( ) me", "hurt me"),
+        ("KIZ", "kız"),
+        ("Kız", "kiz"),
+    ],
+)
+def test_a_profiles_unusual_pattern_still_finds_its_text(pattern, text):
+    assert Phrases.model_validate({"any": [pattern]}).find(text) == text
 
 
 @pytest.mark.parametrize("topic", ["distress", "complaint"])
