@@ -79,7 +79,7 @@ def _plain(pattern: str) -> str:
     def replace(found: re.Match[str]) -> str:
         return "" if found["comment"] else " " if found["edge"] else found["letter"] or "."
 
-    return _caseless(_NOT_PLAIN.sub(replace, pattern))
+    return _NOT_PLAIN.sub(replace, pattern)
 
 
 def _caseless(text: str) -> str:
@@ -132,7 +132,7 @@ def _choices(branch: str, groups: list[str], before: str) -> list[Choice]:
     for text, number, after, optional in _PIECE.findall(branch):
         if text:
             before += text
-            choices += [(stem,) for stem in _STEM.findall(before) if len(stem) > 1]
+            choices += [(stem,) for stem in _STEM.findall(_caseless(before)) if len(stem) > 1]
             before = before[max(before.rfind(" "), 0) :]
             continue
         if number and not optional:

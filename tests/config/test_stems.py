@@ -65,6 +65,7 @@ def test_stems_keep_to_the_edges_of_words_and_to_their_own_branch(text, is_possi
         ("hurt(?# or :( ) me", "hurt me"),
         ("KIZ", "kız"),
         ("Kız", "kiz"),
+        ("aß?b", "ab"),
     ],
 )
 def test_a_profiles_unusual_pattern_still_finds_its_text(pattern, text):
