@@ -96,23 +96,27 @@ async def change_one(notifier: Notifier, id: str, change: Change) -> Record | No
 
 async def change_reports(notifier: Notifier, ids: Iterable[str], change: Change, *summary_ids: str) -> int:
     """Change exactly these reports, and say how many did. Their summaries, and any that are named, follow."""
-    count, affected = 0, set(summary_ids)
+    count, affected, back_to = 0, set(summary_ids), None
 
-    async def change_piece(piece: list[str], transaction: Transaction) -> list[Record]:
-        records = await notifier.records.get_many(piece, transaction)
-        changed = [record for record in records if record.is_report and change.applies_to(record)]
+    async def change_piece(piece: list[str], transaction: Transaction) -> tuple[list[Record], list[Record]]:
+        reports = [each for each in await notifier.records.get_many(piece, transaction) if each.is_report]
+        changed = list(filter(change.applies_to, reports))
         for record in changed:
             if change.undo_id:
                 undo.note(transaction, change.undo_id, record.id, record.state, change.state)
             _apply(notifier, record, change)
-        return changed
+        return reports, changed
 
     for piece in pieces(ids, _CHANGED_AT_ONCE):
-        for record in await transact(notifier.store, partial(change_piece, piece)):
+        reports, changed = await transact(notifier.store, partial(change_piece, piece))
+        count += len(changed)
+        for record in changed:
             log.info("report.%s", change.event, extra={"report": record.id})
-            affected.update(record.summaries)
-            count += 1
-    await _follow_reports(notifier, affected, change.by, change.state if count and change.goes_back else None)
+        for record in reports:
+            if record.state == change.state:  # Even if it was already: an outage may have cut that short.
+                affected.update(record.summaries)
+                back_to = change.state if change.goes_back else None
+    await _follow_reports(notifier, affected, change.by, back_to)
     return count
 
 

@@ -4,6 +4,8 @@ import asyncio
 import html
 import re
 
+import pytest
+
 from griot.notifications.oncall import triage
 from griot.notifications.storage import jobs, users
 from griot.notifications.storage.store import StoreError
@@ -81,19 +83,28 @@ async def test_undo_puts_back_exactly_what_one_press_changed(griot, operator):
     assert "Nothing was undone" in await operator.submit(done, "/undo")
 
 
-async def test_an_undo_that_an_outage_cut_short_can_be_pressed_again(griot, operator, monkeypatch):
-    id = await stored(griot)
-    done = await operator.submit(await operator.read(f"/console/reports/{id}"), "/resolve")
+@pytest.mark.parametrize("step", ["change_reports", "_follow_reports"])
+@pytest.mark.parametrize(("button", "state"), [("/resolve", "resolved"), ("/undo", "open")])
+async def test_a_change_that_an_outage_cut_short_can_be_pressed_again(
+    start, visit, monkeypatch, step, button, state
+):
+    griot = await start({"oncall.flood.pings": 1})
+    operator = await visit(griot).sign_in()
+    _, held = await griot.file(), await griot.file()
+    summary = (await griot.delivery(held, "whatsapp", "summarised"))["summary"]
+    page = await operator.read(f"/console/reports/{held}")
+    if button == "/undo":
+        page = await operator.submit(page, "/resolve")
 
     async def fail(*arguments):
         raise StoreError
 
     with monkeypatch.context() as outage:
-        outage.setattr(triage, "change_reports", fail)
-        assert "Redis is unavailable" in await operator.submit(done, "/undo")
+        outage.setattr(triage, step, fail)
+        assert "Redis is unavailable" in await operator.submit(page, button)
 
-    assert "Undone for 1 report" in await operator.submit(done, "/undo")
-    assert await states(griot, id) == ["open"]
+    await operator.submit(page, button)
+    assert await states(griot, held, summary) == [state] * 2
 
 
 async def test_a_link_can_undo_and_reopen_and_a_summary_follows(start, visit):
