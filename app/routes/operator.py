@@ -66,7 +66,7 @@ class Period(BaseModel):
     days: int = Field(30, ge=1, le=400, description="UTC days, today included")
 
 
-def _found(value: T | None) -> T:
+def _or_404(value: T | None) -> T:
     if not value:
         raise Problem(404, "id: no such report, or it has expired")
     return value
@@ -83,13 +83,13 @@ async def list_reports(service: Service, query: Filters) -> Response:
 @route("GET", "/api/reports/{id}", OPERATOR)
 async def get_report(service: Service, id: Reference) -> ReportView | NoticeView:
     """One report, summary or event, with its deliveries and timeline."""
-    return _found(await triage.show(service.notifier, id))
+    return _or_404(await triage.show(service.notifier, id))
 
 
 @route("DELETE", "/api/reports/{id}", OPERATOR, status=204)
 async def delete_report(service: Service, id: Reference) -> None:
     """Erase one report, and cancel its alerts that are still to be sent."""
-    _found(await triage.erase_report(service.notifier, id, by="api"))
+    _or_404(await triage.erase_report(service.notifier, id, by="api"))
 
 
 @route("POST", "/api/reports/{id}/ack", OPERATOR)
@@ -115,20 +115,20 @@ async def reopen(service: Service, id: Reference) -> ReportView | NoticeView:
 
 
 async def _change(service: Service, id: str, change: Change) -> ReportView | NoticeView:
-    return await view(_found(await triage.change_one(service.notifier, id, change)))
+    return await view(_or_404(await triage.change_one(service.notifier, id, change)))
 
 
 @route("POST", "/api/reports/{id}/replay", OPERATOR)
 async def replay(service: Service, id: Reference) -> Replayed:
     """Queue a record's dead letters again."""
-    _found(await service.notifier.records.get(id))
+    _or_404(await service.notifier.records.get(id))
     return Replayed(replayed=len(await dead_letters.replay(service.notifier, [id], by="api")))
 
 
 @route("POST", "/api/reports/{id}/dismiss", OPERATOR)
 async def dismiss(service: Service, id: Reference) -> Dismissed:
     """Cancel a record's dead letters."""
-    _found(await service.notifier.records.get(id))
+    _or_404(await service.notifier.records.get(id))
     return Dismissed(dismissed=len(await dead_letters.dismiss(service.notifier, [id], by="api")))
 
 

@@ -88,7 +88,7 @@ class DirectSender:
             try:
                 await flood.count_sent(self.notifier, contact, ping)
             except Refused:  # That must not keep a report from being stored.
-                log.exception("redis.refused")
+                log.exception("redis.refused", extra={"destination": contact.id})
             self._uncounted.discard((contact, ping))
 
     async def was_stored(self, report: Report, sends: Sends) -> bool:

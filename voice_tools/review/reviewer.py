@@ -59,7 +59,7 @@ class Reviewer:
         self.reports = AutomaticReports(intake)
 
     async def warm_up(self) -> None:
-        """Read the rules, then index them on a thread, so that only a request that needs them waits."""
+        """Read the rules, then index them on a thread, so that the process is ready sooner."""
         topics: list[Topic] = ["distress"] if self._toolbox.reads_reports else []
         if self._finds_complaints:
             topics.append("complaint")
