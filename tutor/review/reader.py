@@ -124,9 +124,10 @@ class Reader:
                 return Verdict(status="correct", computation=answer.computation)
         if self._wants_form:
             return None
-        stated = calculations.stated_in(text, self.wording, self.languages)
         verdict = self._judge_answer(text, exercise) if exercise else None
-        if not stated or (verdict and verdict.status == "correct"):
+        if verdict and verdict.status == "correct":
+            return verdict
+        if not (stated := calculations.stated_in(text, self.wording, self.languages)):
             return verdict
         if not stated.is_true:
             return INCORRECT if stated.is_alone else None
