@@ -56,6 +56,11 @@ def joined(messages: Sequence[Turn]) -> list[Turn]:
     return [Turn(role=role, text="\n".join(each.text for each in run)) for role, run in runs]
 
 
+def last_user_index(turns: Sequence[Turn]) -> int:
+    """Zero if the user has said nothing."""
+    return max((index for index, turn in enumerate(turns) if turn.role == "user"), default=0)
+
+
 def last_turns(turns: Sequence[Turn], count: int) -> list[Turn]:
     """Cut to the length that is stored."""
     kept = turns[max(len(turns) - count, 0) :]

@@ -121,7 +121,7 @@ def _ending(clause: str, wording: TutorWording, languages: Sequence[str]) -> Ask
 def _candidates(sentence: str, wording: TutorWording) -> Iterator[str]:
     body = sentence.rstrip(" .!?")
     if ask := wording.asks.search(body):
-        after, *rest = _CLAUSE_END.split(body[ask.end() :])
+        after, *rest = clauses(body[ask.end() :])
         if not re.search(r"\d", "".join(rest)):  # A name may follow, but no more of the exercise.
             yield after.strip()
         if len(after.strip()) <= 1:  # As in "7 × 8, how much is that?" and "If 2y = 8, what is y?".
@@ -132,7 +132,7 @@ def _candidates(sentence: str, wording: TutorWording) -> Iterator[str]:
         last = _last_clause(body, wording).rstrip(" =")
         if "=" not in last:
             yield last
-    elif ":" in body and (last := _CLAUSE_END.split(body)[-1].strip()) and _is_only_maths(last):
+    elif ":" in body and (last := clauses(body)[-1].strip()) and _is_only_maths(last):
         yield last  # As in "Next one: 81 - 18."
 
 
@@ -141,7 +141,7 @@ def _is_only_maths(text: str) -> bool:
 
 
 def _last_clause(text: str, wording: TutorWording) -> str:
-    return wording.without_fillers(_CLAUSE_END.split(text)[-1])
+    return wording.without_fillers(clauses(text)[-1])
 
 
 def _worked(expression: str, languages: Sequence[str]) -> str | None:
@@ -156,7 +156,7 @@ def stated_in(message: str, wording: TutorWording, languages: Sequence[str]) -> 
     """The one equation that a message states, such as "non, 3 + 5 = 8". None if it states several."""
     found = []
     for sentence in sentences(message)[:6]:
-        for clause in _CLAUSE_END.split(sentence.rstrip(" .!?")):
+        for clause in clauses(sentence.rstrip(" .!?")):
             bare = wording.without_fillers(clause)
             if bare.count("=") > 1:
                 return None
@@ -190,7 +190,7 @@ def recalled_in(message: str, languages: Sequence[str]) -> str | None:
 
 def differs(text: str, result: str, languages: Sequence[str]) -> bool:
     """Whether a text begins with a value, and that is not `result`."""
-    value = _CLAUSE_END.split(text.rstrip(" .!"))[0]
+    value = clauses(text.rstrip(" .!"))[0]
     return len(value.split()) <= 2 and check_answer(value, result, None, languages).status == "incorrect"
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from griot.config.profile import Profile, fill
-from griot.notifications.reports.turns import Turn
+from griot.notifications.reports.turns import Turn, last_user_index
 from griot.tutor.arithmetic.words.prose import may_hold_number
 from griot.tutor.computing import compute
 from griot.tutor.review import quizzes
@@ -40,7 +40,7 @@ class AnswerJudge(Judge):
     async def after_reply(self, turns: Sequence[Turn], memory: Memory) -> Judgement:
         if not (self._finds_rejections and self._may_matter(turns, memory)):
             return Judgement()
-        last_said = max((index for index, turn in enumerate(turns) if turn.role == "user"), default=0)
+        last_said = last_user_index(turns)
         reader = await self._read(turns[:last_said], memory)
         known = await compute(
             partial(quizzes.after_reply, reader, memory, turns[last_said].text, turns[-1].text)

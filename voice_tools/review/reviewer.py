@@ -15,7 +15,14 @@ from griot.config.review import Rule, Topic
 from griot.notifications.delivery.failures import Failures
 from griot.notifications.delivery.submit import Intake
 from griot.notifications.reports.report import Statement, as_text
-from griot.notifications.reports.turns import Turn, joined, last_turns, read_history, tool_calls
+from griot.notifications.reports.turns import (
+    Turn,
+    joined,
+    last_turns,
+    last_user_index,
+    read_history,
+    tool_calls,
+)
 from griot.notifications.storage.keys import Place
 from griot.notifications.storage.store import STORE_SECONDS, StoreError, in_time
 from griot.voice_tools.conversations.agents import chat_history
@@ -117,8 +124,7 @@ class Reviewer:
         memory = session.memory if session else {}
         judged = await self._in_time(self._judge.after_reply(turns, memory))
         # An earlier complaint had its own grace period.
-        last_said = max((index for index, turn in enumerate(turns) if turn.role == "user"), default=0)
-        findings = await self._findings(turns, judged, since=last_said)
+        findings = await self._findings(turns, judged, since=last_user_index(turns))
         ids = await self.reports.file(place, session, turns, findings, waiting=True)
         found += [Found(rule=rule, report_id=id) for rule, id in ids.items()]
         return Reviewed(findings=found, retry=judged.retry)
