@@ -105,7 +105,8 @@ class _Site:
         own = {name: value for name, value in self._real.values.items() if name.startswith(prefix)}
         own |= self._settings | {"GRIOT_PROFILE": str(profile.folder)}
         for name, tool in profile.tools.items():
-            own |= {f"{prefix}{name.upper()}_URL": sandbox.receiver.url(name)} if tool.url else {}
+            if tool.url:
+                own[f"{prefix}{name.upper()}_URL"] = sandbox.receiver.url(name)
             own |= dict.fromkeys(tool.header_settings, "sandbox")
         return Service(read_configuration(Env(own)))
 

@@ -4,6 +4,7 @@ import base64
 import json
 import secrets
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from starlette.requests import Request
@@ -20,7 +21,7 @@ class Received:
     body: bytes
     query: dict[str, str]
 
-    @property
+    @cached_property
     def json(self) -> Any:
         return json.loads(self.body)
 

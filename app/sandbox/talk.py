@@ -80,7 +80,8 @@ class Talk:
             told = (await self.stage.post(f"/api/conversations/{self.id}/review", {"turns": self._turns}))[
                 "retry"
             ]
-        self.steps += [Step("griot", f"Griot tells the model: {told}")] if told else []
+        if told:
+            self.steps.append(Step("griot", f"Griot tells the model: {told}"))
 
     async def use(self, tool: Tool, typed: dict[str, str]) -> None:
         stage, arguments = self.stage, _arguments(parameters(tool, self.stage.service.profile), typed)
@@ -115,7 +116,8 @@ class Talk:
                 Step("griot", f"Twilio says: {each}") for each in self.line.heard[self._sentences_seen :]
             ]
             self._sentences_seen = len(self.line.heard)
-            self.calls += [self.line.call] if self.line.call and self.line.call not in self.calls else []
+            if self.line.call and self.line.call not in self.calls:
+                self.calls.append(self.line.call)
         messages = [each for call in self.calls for each in call.messages]
         for message in messages[self._messages_seen :]:
             if message["text"].startswith(TOOL_RESULT):
