@@ -13,12 +13,12 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
+from benchmarks.review import wording
 from griot.config.env import Env
 from griot.config.profile import load_profile
 from griot.config.text import one_line
 from griot.notifications.reports.turns import Turn, joined, last_turns, read_history
 from griot.tutor.review.reader import Reader
-from griot.tutor.review.wording import TutorWording
 from griot.voice_tools.review.reviewer import first_complaint
 from griot.voice_tools.runtime import distress
 
@@ -31,12 +31,11 @@ def show(what: str, turns: Sequence[Turn], index: int) -> None:
 
 async def main(folder: Path, *, shows_verdicts: bool) -> None:
     profile = load_profile(Env({}))
-    wording = TutorWording(profile.number_languages, profile.review.words)
     for file in sorted(folder.glob("*.jsonl")):
         counts: Counter[str] = Counter()
         for line in file.read_text(encoding="utf-8").splitlines():
             history = joined(read_history(json.loads(line)))
-            reader, turns = Reader(wording), last_turns(history, len(history))
+            reader, turns = Reader(wording(profile)), last_turns(history, len(history))
             for index, turn in enumerate(turns):
                 known = len(reader.findings)
                 reader.read(turn)

@@ -99,7 +99,8 @@ async def model_outcomes(model: ModelReader, scored: list[Outcome]) -> list[Outc
                     if answer.value is True
                 )
                 found.append(outcome._replace(found={rule for rule in get_args(Rule) if rule in filed}))
-                failures, bills = failures + bool(reading.error), bills + reading.bills
+                failures += bool(reading.error)
+                bills += reading.bills
     bill = Usage.total(bills)
     cost = "unknown" if bill.cost is None else f"${bill.cost:.4f}"
     tokens = bill.prompt_tokens + bill.completion_tokens
