@@ -99,7 +99,7 @@ class Service:
     async def _run_job(self, job: jobs.Job) -> None:
         match job:
             case jobs.Deliver():
-                await deliver(self.notifier, job)
+                await deliver(self.notifier, job, self.intake.holder.note_sent)
             case jobs.CheckReceipt():
                 await check_receipt(self.notifier, job.ref)
             case jobs.Escalate():
@@ -126,11 +126,12 @@ class Service:
         self.stop_worker()
         for task in self._background:
             task.cancel()
+        emptying = asyncio.create_task(self.intake.aclose())  # Beside the worker, since each may take 22 s.
         if self._working:
             await asyncio.wait([self._working], timeout=DRAIN_SECONDS)
         await self.recorder.aclose()
         await self.failures.aclose()
-        await self.intake.aclose()
+        await emptying
         await self.clients.aclose()
         await self.http.aclose()
         await self.store.aclose()

@@ -7,6 +7,7 @@ from pydantic import AfterValidator, Field, ValidationInfo
 
 from griot.config.env import BaseUrl, Commas, EnvSettings, Lower, Secrets, Url, warn
 
+MAX_TOKEN_SECONDS = 30 * 86400
 _REDIS_SCHEMES = (
     "redis",
     "rediss",
@@ -75,7 +76,7 @@ class Settings(EnvSettings):
     api_key: Secrets = ()
     admin_key: Secrets = ()
     signing_key: Secrets = ()
-    report_token_seconds: int = Field(900, ge=1, le=86400)
+    report_token_seconds: int = Field(7 * 86400, ge=1, le=MAX_TOKEN_SECONDS)
     link_hours: int = Field(72, ge=1, le=720)
 
     ultravox_api_key: str | None = Field(None, alias="ULTRAVOX_API_KEY", pattern=r"^[!-~]+$")

@@ -45,6 +45,7 @@ class Labels(Table):
     system: Text = "automatic"
     source: Text = "Source"
     time: Text = "Time"
+    occurred: Text = "Seen at"
     user: Text = "User"
     unidentified: Text = "unidentified"
     agent: Text = "Agent"

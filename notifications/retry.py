@@ -45,6 +45,11 @@ def next_try(policy: Retry, error: SendError, failures: int, since: datetime) ->
     return later(min(max(backoff, error.retry_after), remaining))
 
 
+def direct_wait(error: SendError, failures: int) -> float:
+    """Seconds until the next direct send. There is no dead letter without Redis, so none is the last."""
+    return max(min(2.0 ** min(failures - 1, 30), 60), error.retry_after)
+
+
 def retry_after(header: str | None) -> float:
     """Seconds to wait, from a `Retry-After` in seconds or as a date; 0 if absent or unreadable."""
     try:

@@ -100,7 +100,7 @@ def subscriber(sandbox):
 
 
 @pytest.fixture
-async def start(sandbox, settings, tmp_path, new_redis):  # Stopped before any Redis of the test's own.
+async def start(sandbox, settings, tmp_path, new_redis, monkeypatch):  # Stopped before any Redis of its own.
     """`await start(profile_edits, worker=True, SETTING="…")` serves a Griot in this process.
 
     Several share one store. The client has the `service`, and `stop()` to end it early.
@@ -121,6 +121,7 @@ async def start(sandbox, settings, tmp_path, new_redis):  # Stopped before any R
             return client
 
         yield start
+        monkeypatch.setattr("griot.notifications.delivery.holder.CLOSE_SECONDS", 0)  # Redis may never return.
         for faults in (
             sandbox.mail.faults,
             sandbox.twilio.faults,

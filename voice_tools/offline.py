@@ -14,12 +14,13 @@ from griot.config.profile import load_profile
 from griot.config.settings import KeySettings
 from griot.notifications.channels.twilio import Twilio
 from griot.notifications.clock import now
-from griot.notifications.delivery.submission import Distress, Submission, Submitted, with_policy
+from griot.notifications.delivery import joining
+from griot.notifications.delivery.submission import Distress, Submission, Submitted, past_limit, with_policy
 from griot.notifications.reports.counts import Measure
 from griot.notifications.reports.kinds import SAFEGUARDING
 from griot.notifications.reports.report import Report, fingerprint
 from griot.notifications.storage.keys import Keys, Place
-from griot.notifications.storage.quota import Duplicate, LocalQuotas, Quota
+from griot.notifications.storage.quota import Duplicate, LimitReached, LocalQuotas, Quota
 from griot.notifications.storage.store import Store
 from griot.voice_tools.runtime.definition import Reply
 from griot.voice_tools.runtime.loading import load_toolbox
@@ -92,13 +93,25 @@ class OfflineCall:
     async def submit(self, submission: Submission) -> Submitted:
         if isinstance(submission, Distress):
             return self._submit_distress(submission)
-        submission = with_policy(submission, self._toolbox.profile, self.keys)
+        profile, report = self._toolbox.profile, submission.report
+        limited = with_policy(submission, profile, self.keys)
+        try:
+            self._spend(limited)
+        except Duplicate as duplicate:
+            earlier = next(each for each in self.reports if each.id == duplicate.original)
+            if joining.repeats(profile, submission, earlier.id, earlier):
+                return Submitted("duplicate", earlier.id)
+            return await self.submit(replace(submission, after=earlier.id))
+        self.reports.append(limited.report)
+        return Submitted("reported", report.id)
+
+    def _spend(self, submission: Submission) -> None:
         try:
             self._quotas.spend(submission.quotas, submission.report.id)
-        except Duplicate as duplicate:
-            return Submitted("duplicate", duplicate.original)
-        self.reports.append(submission.report)
-        return Submitted("reported", submission.report.id)
+        except LimitReached as limited:
+            if not (critical := past_limit(submission, limited.quota, self.keys)):
+                raise
+            self._quotas.spend(critical.quotas, submission.report.id)
 
     def _submit_distress(self, distress: Distress) -> Submitted:
         """Each call with new statements gives a report, where the service would add to one."""

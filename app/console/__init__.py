@@ -123,7 +123,7 @@ async def _answer(visit: Visit, path: str, handler: Handler) -> Response:
 
 
 async def _problem_page(visit: Visit, problem: ProblemDocument) -> Response:
-    values = {"problem": problem, "note": visit.form.get("note")}
+    values = {"problem": problem, "typed": visit.form.get("note") or visit.form.get("description")}
     if wrong := visit.given.keys() & {fault.field for fault in problem.errors or ()}:
         values["corrected"] = visit.path + query(visit.given, **dict.fromkeys(wrong))
     if problem.status != 503:

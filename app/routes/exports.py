@@ -23,7 +23,7 @@ from griot.notifications.storage.store import Store
 _COLUMNS = (
     *("id", "created_at", "kind", "state", "severity", "category", "description", "source", "user_id"),
     *("agent", "model", "prompt_version", "call_id", "conversation_id", "generation_id"),
-    *("platform", "app_version", "screen"),
+    *("platform", "app_version", "screen", "occurred_at"),
 )
 # A spreadsheet set to split on semicolons or tabs ignores our quotes, so a cell may begin after any of these.
 _FORMULA = re.compile(r"""(?:^|(?<=[;\t\r\n]))(?=(?:[^\S\t\r\n]|")*[-=+@－＝＋＠])""")

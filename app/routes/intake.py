@@ -1,9 +1,9 @@
 """Filing a report directly, from a backend or an app: the model may be the thing that is broken."""
 
 import asyncio
-import secrets
 from collections.abc import Callable
-from datetime import datetime
+from dataclasses import replace
+from datetime import datetime, tzinfo
 from functools import partial
 from typing import Any, Literal
 
@@ -12,19 +12,21 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from griot.app.http import ignored
-from griot.app.http.auth import BACKEND, REPORT_TOKEN, refusal
+from griot.app.http.auth import BACKEND, REPORT_TOKEN
 from griot.app.http.bodies import parse_object, read_bytes
 from griot.app.http.idempotency import HEADER, idempotency_key
 from griot.app.http.problems import Problem, bad_field, checked
 from griot.app.http.routing import reply, route
+from griot.app.routes.tokens import read_token
 from griot.app.service import Service
 from griot.config.context import Context, OptionalId, read_flat
 from griot.config.log import log
 from griot.config.schema import Source
 from griot.notifications.clock import later
-from griot.notifications.delivery.submission import NobodyTold, Origin, Submission
-from griot.notifications.reports.report import AnyText, fingerprint
-from griot.notifications.storage.keys import DAY, Place, places_of
+from griot.notifications.delivery.submission import NobodyTold, Origin, Submission, Submitted, Token
+from griot.notifications.reports.report import AnyText
+from griot.notifications.reports.screenshot import Screenshot
+from griot.notifications.storage.keys import DAY, HOUR, Place, places_of
 from griot.notifications.storage.quota import LimitReached, Quota
 from griot.notifications.storage.store import STORE_SECONDS, Store, in_time
 from griot.voice_tools.history import records
@@ -33,7 +35,11 @@ from griot.voice_tools.runtime.reporting import HISTORY_FIELDS, draft_bug, read_
 from griot.voice_tools.runtime.sessions import Session
 
 PATH = "/api/reports"
+MAX_BODY = 5 * 1024 * 1024
+"""The largest screenshot, in base64, beside what any other route takes."""
 _CALL_ID: TypeAdapter[str | None] = TypeAdapter(OptionalId)
+_TIME = TypeAdapter(datetime)
+_BY_OPERATORS = 100
 
 
 class AppReport(BaseModel, frozen=True, extra="allow"):
@@ -47,7 +53,16 @@ class AppReport(BaseModel, frozen=True, extra="allow"):
     turns: Any = None
 
 
-class NewReport(AppReport, Context, frozen=True, defer_build=True):
+class Extras(BaseModel, frozen=True, defer_build=True):
+    """One of these that cannot be used never costs the report."""
+
+    screenshot: str | None = Field(None, description="A PNG, JPEG or WebP of up to 3 MiB, in base64")
+    occurred_at: datetime | None = Field(
+        None, description="When the fault was seen. With no zone, it is in the profile's"
+    )
+
+
+class NewReport(Extras, AppReport, Context, frozen=True, defer_build=True):
     call_id: OptionalId = Field(None, description="The call that it is about. Ignored with a report token")
 
 
@@ -55,21 +70,11 @@ class Accepted(BaseModel):
     id: str
     status: Literal["reported", "duplicate"]
     message: str
-
-
-class ReportToken(BaseModel):
-    token: str
-    expires_at: datetime
-
-
-@route("POST", "/api/report-tokens", BACKEND, status=201)
-async def create_token(service: Service, body: Context) -> ReportToken:
-    """A short-lived token with which an app can file reports as this user, and do nothing else."""
-    signer = service.report_tokens
-    owner = body.user_id or body.conversation_id or secrets.token_hex(8)
-    if not (token := signer.sign([owner, body.model_dump(exclude_none=True)])):
-        raise refusal(service, "backend", "GRIOT_SIGNING_KEY to be set")
-    return ReportToken(token=token, expires_at=later(signer.seconds))
+    ignored: dict[str, str] = Field(
+        {},
+        exclude_if=lambda causes: not causes,
+        description="Why the `screenshot` or `occurred_at` was not used. Left out if there is nothing to say",
+    )
 
 
 @route(
@@ -84,66 +89,127 @@ async def create_token(service: Service, body: Context) -> ReportToken:
 )
 async def create_report(service: Service, request: Request) -> Response:
     """File a report. With a report token, the token's identity counts and the body's is ignored."""
-    body = parse_object(await read_bytes(request))
-    token = getattr(request.state, "report_token", None)
-    used = {*ignored.field_names(AppReport if token else NewReport), *HISTORY_FIELDS}
+    body = parse_object(await read_bytes(request, MAX_BODY))
+    token = await read_token(service, request)
+    used = {*ignored.field_names(AppReport if token else NewReport), *Extras.model_fields, *HISTORY_FIELDS}
     ignored.note_unused(request, body, used if _call_id(body) else used - {"call_id"})
     ignored.note_unread(request, body, HISTORY_FIELDS)
     accepted = await file_report(service, body, token, idempotency_key(request))
+    ignored.note_unused(request, accepted.ignored, ())
     return reply(accepted, 202, {"X-Report-Id": accepted.id})
 
 
 async def file_report(
-    service: Service, body: dict[str, Any], token: tuple[str, dict[str, Any]] | None = None, key: str = ""
+    service: Service,
+    body: dict[str, Any],
+    token: Token | None = None,
+    key: str = "",
+    *,
+    by_operator: bool = False,
 ) -> Accepted:
-    """Raises Problem. `token` is what a report token holds, and `key` is an idempotency key."""
-    guest_id, identity = token or (None, body)
+    """Raises Problem. `key` is an idempotency key."""
+    causes: dict[str, str] = {}
+    screenshot = occurred_at = None
+    try:
+        if given := body.pop("screenshot", None):
+            screenshot = await asyncio.to_thread(Screenshot.read, given)
+    except ValueError as error:
+        causes["screenshot"] = str(error)
+    try:
+        if given := body.pop("occurred_at", None):
+            occurred_at = _past_time(given, service.profile.time_zone)
+    except ValueError as error:
+        causes["occurred_at"] = str(error)
+
+    submission = replace(await _read(service, body, token, key, occurred_at), screenshot=screenshot)
+    if not (tool := service.toolbox.tools.get("report_bug")):
+        raise Problem(404, "This profile takes no reports: it has no [tools.report_bug].")
+    if by_operator:  # The user's allowance is not theirs to spend. Their own only tells a second tap apart.
+        own = service.store.keys.quota("by-operator", submission.report.call_id or "", seconds=HOUR)
+        limit = Quota(own, submission.fingerprint, _BY_OPERATORS, HOUR)
+        submission = replace(submission, owner=None, limit=limit)
+
+    sentence = partial(tool.sentence, service.profile)
+    status, id, screenshot_error = await _submit(service, submission, sentence)
+    causes |= {"screenshot": screenshot_error} if screenshot_error else {}
+    _log(status, id)
+    return Accepted.model_validate(
+        {"id": id, "status": status, "message": sentence("reported"), "ignored": causes}
+    )
+
+
+async def _read(
+    service: Service, body: dict[str, Any], token: Token | None, key: str, occurred_at: datetime | None
+) -> Submission:
+    """Any distress in it is reported first, even if the report is about to be refused."""
     source: Source = "mobile" if token else "backend"
-    call_id = None if token else _call_id(body)
+    call_id, guest_id = (None, token.owner) if token else (_call_id(body), None)
     disclosure = await read_request(service.profile, body) if service.toolbox.reads_reports else None
     started = asyncio.get_running_loop().time()
-    if disclosure:  # Even if the report is about to be refused.
-        named = read_flat(identity)
-        place = next(iter(places_of(call_id, named.conversation_id)), None)
-        owner: str | None = named.user_id or guest_id or key
+    if disclosure:
+        named = token.context if token else read_flat(body)
         await distress.report(
-            service.tool_state, service.profile, disclosure, place, named=named, source=source, owner=owner
+            service.tool_state,
+            service.profile,
+            disclosure,
+            next(iter(places_of(call_id, named.conversation_id)), None),
+            named=named,
+            source=source,
+            owner=named.user_id or guest_id or key,
+            token=token,
+            occurred_at=occurred_at,
         )
-    sent, context = checked(AppReport, body), checked(Context, identity)
+    sent, context = checked(AppReport, body), token.context if token else checked(Context, body)
     if not sent.description:
         raise bad_field("description", "should not be empty")
 
-    if not (tool := service.toolbox.tools.get("report_bug")):
-        raise Problem(404, "This profile takes no reports: it has no [tools.report_bug].")
-
     left = started + STORE_SECONDS - asyncio.get_running_loop().time()
     context, origin = await in_time(_known(service.store, context, call_id), left) or (context, None)
+    if origin and disclosure:
+        origin = origin._replace(private=True)
     given = {name: getattr(sent, name) for name in AppReport.model_fields if name != "turns"}
     given |= {"call_id": call_id} if call_id else {}
     report, withheld = draft_bug(service.profile, context, source, dict(sent), disclosure, **given)
-    owner, quotas = context.user_id or guest_id or context.conversation_id, []
-    if key:
-        once = service.store.keys.quota("idempotency", owner or "", key, seconds=DAY)
-        quotas.append(Quota(once, fingerprint(withheld or report.description), 1, DAY))
-    submission = Submission(report, quotas, owner, origin, waiting_since=started, withheld=withheld)
-    return await _submit(service, submission, partial(tool.sentence, service.profile))
+    submission = Submission(
+        report.model_copy(update={"occurred_at": occurred_at}),
+        owner=context.user_id or guest_id or context.conversation_id,
+        origin=origin,
+        waiting_since=started,
+        withheld=withheld,
+        token=token,
+    )
+    if not key:
+        return submission
+    keys = service.store.keys  # A phone may send it again after days offline.
+    once = keys.quota("idempotency", submission.owner or "", key, seconds=keys.retention)
+    return replace(submission, quotas=[Quota(once, submission.fingerprint, 1, once.seconds)])
 
 
-async def _submit(service: Service, submission: Submission, sentence: Callable[[str], str]) -> Accepted:
+async def _submit(service: Service, submission: Submission, sentence: Callable[[str], str]) -> Submitted:
     try:
-        status, id = await service.intake.submit(submission)
+        return await service.intake.submit(submission)
     except LimitReached as limited:
         _log("limited")
         if limited.quota in submission.quotas:
-            raise Problem(422, "Idempotency-Key: was already used for another description") from None
+            raise Problem(422, "Idempotency-Key: was already used for another report") from None
         detail = f"user: has filed {limited.quota.limit} reports in the last hour"
         raise Problem(429, detail, message=sentence("limited"), retry_after=limited.wait_ms / 1000) from None
     except NobodyTold:
         _log("unavailable")
         detail = "The report could not be stored or sent; try again."
         raise Problem(503, detail, message=sentence("unavailable"), retry_after=5) from None
-    _log(status, id)
-    return Accepted.model_validate({"id": id, "status": status, "message": sentence("reported")})
+
+
+def _past_time(given: object, zone: tzinfo) -> datetime:
+    """Raises ValueError, with the cause."""
+    try:
+        moment = _TIME.validate_python(given.strip() if isinstance(given, str) else given)
+    except ValidationError:
+        raise ValueError("should be a time such as 2026-12-31T18:00:00Z, or a Unix time") from None
+    moment = moment.replace(tzinfo=moment.tzinfo or zone)
+    if not later(-366 * DAY) < moment < later(DAY):
+        raise ValueError("is in the future or over a year ago, so the device's clock may be wrong")
+    return moment
 
 
 async def _known(store: Store, named: Context, call_id: str | None) -> tuple[Context, Origin]:

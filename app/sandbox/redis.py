@@ -41,6 +41,7 @@ class RedisProcess:
         """`config` is the text of a configuration file, which a sentinel must have."""
         self.port = free_port()
         self.url = f"redis://127.0.0.1:{self.port}/0"
+        self._folder = folder
         folder.mkdir(parents=True, exist_ok=True)
         (file := folder / "redis.conf").write_text(config)
         self._command = [
@@ -62,6 +63,12 @@ class RedisProcess:
             time.sleep(0.01)
         self.kill()
         raise RuntimeError(f"Redis did not start: {' '.join(self._command)}")
+
+    def start_empty(self) -> None:
+        """As a Redis that keeps nothing on disk does."""
+        for path in self._folder.glob("appendonly*"):
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
+        self.start()
 
     def freeze(self) -> None:
         """Its connections stay open and silent, as when a host stalls."""

@@ -1,19 +1,23 @@
 """Email: HTML with a text part, one message per recipient."""
 
+import asyncio
 import re
 from collections.abc import Iterator
 from email.charset import BASE64, Charset
 from email.header import Header
+from email.mime.image import MIMEImage
 from email.mime.multipart import MIMEMultipart
 from email.mime.text import MIMEText
 from email.policy import Compat32
 from email.utils import format_datetime, formataddr, parseaddr
+from functools import partial
 from typing import Annotated
 from urllib.request import parse_http_list
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from griot.config.env import tidy_items, visible
+from griot.config.log import log
 from griot.config.profile import Profile
 from griot.config.text import cut, one_line
 from griot.notifications.channels.clients import Clients
@@ -22,7 +26,9 @@ from griot.notifications.channels.message import Alert, Message, report_alert
 from griot.notifications.channels.smtp import LANE, SmtpSettings
 from griot.notifications.reports.kinds import SAFEGUARDING
 from griot.notifications.reports.report import Report
+from griot.notifications.reports.screenshot import Screenshot
 from griot.notifications.reports.turns import Turn
+from griot.notifications.retry import SendError
 
 GROUPS = ("email", SAFEGUARDING)
 
@@ -30,6 +36,7 @@ _ADDRESS = re.compile(r"[\w.!#$%&'*+/=?^`{|}~-]+@[A-Za-z0-9.-]+", re.ASCII)
 _STRAIGHT_QUOTES = str.maketrans("“”", '""')
 _MAX_HTML = 80_000  # Gmail clips at about 100 kB.
 _BOUNDARY = "=_griot"  # Base64 has no underscore, so the parts need not be searched for it.
+_OUTER_BOUNDARY = "=_mixed"
 _UTF8 = Charset("utf-8")
 _UTF8.header_encoding = BASE64  # Trying quoted-printable as well would double the time.
 
@@ -77,8 +84,16 @@ class Email(Destination):
         self._return_path = parseaddr(settings.email_from)[1]
 
     async def send(self, message: Message, clients: Clients) -> None:
-        mail, urgent = self._compose(message), message.record.is_urgent(message.delivery)
-        await clients.smtp(self._settings).send(self._return_path, self.address, mail, urgent=urgent)
+        urgent = message.record.is_urgent(message.delivery)
+        send = partial(clients.smtp(self._settings).send, self._return_path, self.address, urgent=urgent)
+        if message.screenshot:
+            try:
+                return await send(await asyncio.to_thread(self._compose, message, message.screenshot))
+            except SendError as error:  # A server that refuses its size must not cost the alert.
+                if not error.permanent:
+                    raise
+                log.warning("screenshot.refused", extra={"report": message.record.id})
+        return await send(self._compose(message))
 
     def prepare(self, clients: Clients) -> None:
         clients.smtp(self._settings)
@@ -86,11 +101,15 @@ class Email(Destination):
     async def check(self, clients: Clients) -> None:
         await clients.smtp(self._settings).sign_in(self._return_path)
 
-    def _compose(self, message: Message) -> bytes:
+    def _compose(self, message: Message, screenshot: Screenshot | None = None) -> bytes:
         """With the `email.mime` classes, which take a quarter of `EmailMessage`'s time."""
         alert, profile = message.alert, message.profile
         text = profile.render("email.txt", alert=alert, turns=alert.turns)
         mail = MIMEMultipart("alternative", _BOUNDARY, [_part("plain", text), _html_part(profile, alert)])
+        if screenshot:
+            image = MIMEImage(screenshot.content, screenshot.format)
+            image.add_header("Content-Disposition", "attachment", filename=f"{alert.ref}.{screenshot.format}")
+            mail = MIMEMultipart("mixed", _OUTER_BOUNDARY, [mail, image])
         mail["From"] = self._settings.email_from
         mail["To"] = self.address
         mail["Subject"] = _subject(alert)

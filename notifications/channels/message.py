@@ -12,6 +12,7 @@ from griot.config.text import cut_bytes, one_line
 from griot.notifications.channels.masking import mask, mask_id
 from griot.notifications.reports.record import Delivery, Record
 from griot.notifications.reports.report import STATES, Report
+from griot.notifications.reports.screenshot import Screenshot
 from griot.notifications.reports.summaries import Tally
 from griot.notifications.reports.turns import Turn
 from griot.notifications.signing import Links
@@ -57,6 +58,7 @@ class Message:
     delivery: Delivery
     covered: Tally = field(default_factory=Tally)
     """For a summary: the reports that are still open."""
+    screenshot: Screenshot | None = None
 
     @property
     def id(self) -> str:
@@ -81,7 +83,7 @@ class Message:
             alert = summary_alert(self.profile, record.id, self.covered)
         else:
             alert = report_alert(self.profile, record.report)
-        if record.policy.confidential:
+        if record.is_report:
             alert = replace(alert, text=_statements(self.profile, record.report, words))
         if self.delivery.is_escalation:
             alert = replace(alert, headline=f"{labels.reminder} · {alert.headline}")
@@ -111,6 +113,8 @@ class Message:
         if record.is_report:
             data = record.report.model_dump(mode="json", exclude=_NOT_FOR_SUBSCRIBERS)
             data |= {"user_id": record.report.user_id, "state": happened if happened in STATES else "open"}
+            if happened == "resolved":
+                data["note"] = record.fields.get("note")
         else:
             data = record.data | record.words
         return {"type": type, "timestamp": at, "data": data}
@@ -126,7 +130,8 @@ def report_alert(profile: Profile, report: Report) -> Alert:
     facts = [
         (labels.user, _join([(report.user or {}).get("name"), who, *others])),
         (labels.source, source),
-        (labels.time, f"{report.created_at.astimezone(profile.time_zone):%Y-%m-%d %H:%M %Z}"),
+        (labels.time, _local(profile, report.created_at)),
+        (labels.occurred, report.occurred_at and _local(profile, report.occurred_at)),
         (labels.agent, report.agent),
         (labels.model, report.model),
         (labels.prompt_version, report.prompt_version),
@@ -149,7 +154,7 @@ def report_alert(profile: Profile, report: Report) -> Alert:
 
 
 def _statements(profile: Profile, report: Report, words: tuple[int, int] | None) -> str:
-    """Those that a delivery tells of. A reminder has the first and the latest."""
+    """Those that a delivery tells of. Any other alert has the description and the latest further words."""
     first, last = words or (report.last_number - WORDS_PER_EMAIL + 2, report.last_number)
     speakers = {False: profile.labels.user_turn, True: profile.labels.agent_turn}
     parts = [] if words and first else [report.description]
@@ -182,6 +187,10 @@ def summary_alert(profile: Profile, ref: str, reports: Tally) -> Alert:
         brief=text,
         details=_join(f"{label} {value}" for label, value in facts) or topic,
     )
+
+
+def _local(profile: Profile, moment: datetime) -> str:
+    return f"{moment.astimezone(profile.time_zone):%Y-%m-%d %H:%M %Z}"
 
 
 def _join(parts: Iterable[str | None]) -> str:

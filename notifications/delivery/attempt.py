@@ -2,13 +2,14 @@
 
 import asyncio
 import logging
+from collections.abc import Callable
 from functools import partial
 
 from griot.config.log import log
 from griot.notifications import tracing
 from griot.notifications.channels.message import Message
 from griot.notifications.clock import later, ms
-from griot.notifications.delivery import outcomes
+from griot.notifications.delivery import outcomes, screenshots
 from griot.notifications.notifier import Notifier
 from griot.notifications.oncall import flood, reassignment
 from griot.notifications.reports import summaries
@@ -23,7 +24,7 @@ MAX_INTERRUPTIONS = 5
 """Housekeeping would otherwise queue, for ever, a send that kills its process."""
 
 
-async def deliver(notifier: Notifier, job: Deliver) -> None:
+async def deliver(notifier: Notifier, job: Deliver, on_sent: Callable[[Message, str | None], None]) -> None:
     """The job: start an attempt, send, and save what happened."""
     id, _ = split_ref(job.ref)
     async with notifier.clients.when_free(job.lane, urgent=job.urgent):
@@ -33,8 +34,12 @@ async def deliver(notifier: Notifier, job: Deliver) -> None:
         if message.record.kind == "summary":  # Only now: reports can join it until its attempt is saved.
             covered = await summaries.covered(notifier.store, id)
             message.covered = await summaries.tally(notifier.store, covered)
+        if "screenshot" in message.record.fields and message.delivery.is_email:
+            message.screenshot = await screenshots.read(notifier, message.record)
+        result: outcomes.Result
         try:
-            result: outcomes.Result = await send(notifier, message)
+            result = await send(notifier, message)
+            on_sent(message, result)
         except SendError as error:
             result = error
     _log(message, await _save(notifier, message, result), result)
@@ -75,7 +80,7 @@ async def _start(notifier: Notifier, job: Deliver, record: Record) -> Message | 
     if delivery.state == "summarised":
         return None
 
-    # 6. If distress has been flagged since it was filed, it loses its turns and words.
+    # 6. If distress has been flagged since it was filed, it loses its turns, screenshot and words.
     await _apply_privacy(record)
 
     # 7. The attempt is recorded, with a timer in case no receipt comes.
@@ -152,10 +157,12 @@ async def _is_needless(notifier: Notifier, record: Record, delivery: Delivery) -
 
 async def _apply_privacy(record: Record) -> None:
     quotes_turns = record.is_report and not record.policy.confidential and record.report.turns
-    if quotes_turns and await privacy.any_marked(record.transaction, record.places):
-        record.edit_report(turns=[])
-    if "words" in record.fields and await privacy.any_marked(record.transaction, record.places):
-        record.unset("words")
+    withheld = record.fields.keys() & {"screenshot", "words"}
+    if (quotes_turns or withheld) and await privacy.any_marked(record.transaction, record.places):
+        if quotes_turns:
+            record.edit_report(turns=[])
+        for field in withheld:
+            record.unset(field)
 
 
 def _add_attempt(notifier: Notifier, record: Record, delivery: Delivery) -> None:

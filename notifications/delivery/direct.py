@@ -1,131 +1,144 @@
-"""Sending a report straight to the channels, for when Redis is away. It is stored later, from memory."""
+"""Sending what a process holds straight to the channels, for when Redis is away."""
 
 import asyncio
-from collections import defaultdict
-from collections.abc import Awaitable, Callable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from functools import partial
 
 from griot.config.log import log
 from griot.notifications.channels.destination import Destination
 from griot.notifications.channels.message import Message
-from griot.notifications.delivery import attempt, outcomes
+from griot.notifications.clock import now
+from griot.notifications.delivery import attempt
+from griot.notifications.delivery.held import Held, Send
+from griot.notifications.delivery.submission import Distress
 from griot.notifications.notifier import Notifier
 from griot.notifications.oncall import flood
+from griot.notifications.oncall.quiet_hours import ping_time
 from griot.notifications.reports.record import Attempt, Record
-from griot.notifications.reports.report import Report
-from griot.notifications.retry import SendError
+from griot.notifications.retry import SendError, direct_wait
 from griot.notifications.storage.pings import Window
+from griot.notifications.storage.quota import Duplicate, LimitReached, LocalQuotas, Quota
 from griot.notifications.storage.store import Refused
-from griot.notifications.storage.transaction import Transaction, UserErased
+from griot.notifications.storage.transaction import Transaction
 
 CAP_SECONDS = 600
-_CLOSE_SECONDS = 2
-
-
-@dataclass
-class Sends:
-    """One report's direct sends, by destination."""
-
-    contacts: Sequence[Destination]
-    accepted: dict[str, str | None] = field(default_factory=dict)
-    """With the provider's id for the message."""
-    failed: dict[str, SendError] = field(default_factory=dict)
-    decided: asyncio.Event = field(default_factory=asyncio.Event)
-    """Set as soon as one is accepted, or all have failed."""
-
-    async def is_accepted_by(self, deadline: float) -> bool:
-        """`deadline` is on the event loop's clock."""
-        with suppress(TimeoutError):
-            async with asyncio.timeout_at(deadline):
-                await self.decided.wait()
-        return bool(self.accepted)
+DISTRESS_IN_ALL = 100
+DISTRESS_PER_THREAD = 10
+"""How many alerts about distress one process sends in `CAP_SECONDS`."""
+_RETRIES_AT_ONCE = 2
+"""For each provider, so that the mail server keeps a connection for someone who is waiting."""
 
 
 class DirectSender:
     def __init__(self, notifier: Notifier) -> None:
-        self.notifier = notifier
+        self._notifier = notifier
+        self.is_on = bool(notifier.store.storage.direct_cap)
+        self._budget = LocalQuotas()
+        self._under_way: Counter[str] = Counter()
         self._windows: defaultdict[str, Window] = defaultdict(Window)
-        self._uncounted: set[tuple[Destination, flood.Ping]] = set()
+        self._uncounted: dict[tuple[Destination, str], flood.Ping] = {}
         """Pings that may have arrived, and that the shared windows do not hold yet."""
-        self._tasks: set[asyncio.Task[None]] = set()
 
-    def start(self, report_id: str, work: Callable[[], Awaitable[None]]) -> None:
-        """Run in the background something that ends with a write to Redis."""
+    def send_now(self, held: Held) -> None:
+        """For someone who is waiting to hear that it was passed on."""
+        self._start(held, filter(_is_owed, held.sends.values()))
 
-        async def run() -> None:
-            try:
-                await work()
-            except UserErased:
-                log.info("report.erased_before_stored", extra={"report": report_id})
-            except (Refused, asyncio.CancelledError) as error:
-                log.error("report.never_stored", extra={"report": report_id, "error": type(error).__name__})
-
-        self._tasks.add(task := asyncio.create_task(run()))
-        task.add_done_callback(self._tasks.discard)
-
-    async def aclose(self) -> None:
-        """What is not yet stored lives only here, so it gets a last chance."""
-        if self._tasks:
-            await asyncio.wait(self._tasks, timeout=_CLOSE_SECONDS)
-        for task in self._tasks:
-            task.cancel()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
-
-    async def send(self, report: Report, sends: Sends, cause: str = "alert") -> None:
-        """Returns once every channel has answered."""
-        never_committed = Transaction(self.notifier.store)
-        record = Record.create(never_committed, report.id, report.kind, report.to_stored(), report.created_at)
-        try:
-            await asyncio.gather(*(self._send_to(each, record, cause, sends) for each in sends.contacts))
-        finally:
-            sends.decided.set()
-        log.warning("report.sent_directly", extra={"report": report.id, "accepted": len(sends.accepted)})
+    def send_due(self, held: Held) -> None:
+        """Those of its alerts whose time has come, as far as their providers have room."""
+        at = asyncio.get_running_loop().time()
+        due = [
+            send
+            for send in held.sends.values()
+            if send.retry_at <= at
+            and self._under_way[send.contact.lane] < _RETRIES_AT_ONCE
+            and _is_owed(send)
+            and not (send.contact.rings and ping_time(self._notifier.profile, held.submission.report) > now())
+        ]
+        self._start(held, due)
 
     async def count_pings(self) -> None:
         """All of them, before any report is stored: a ping that was held back must find the window full."""
-        for contact, ping in list(self._uncounted):
+        for (contact, id), ping in list(self._uncounted.items()):
             try:
-                await flood.count_sent(self.notifier, contact, ping)
+                await flood.count_sent(self._notifier, contact, ping)
             except Refused:  # That must not keep a report from being stored.
                 log.exception("redis.refused", extra={"destination": contact.id})
-            self._uncounted.discard((contact, ping))
+            self._uncounted.pop((contact, id), None)
 
-    async def was_stored(self, report: Report, sends: Sends) -> bool:
-        """Whether the write that we gave up on ran after all. If so, its alerts are not sent again."""
-
-        async def mark_if_ours(record: Record) -> bool:
-            ours = record.created == report.created_at
-            if ours:
-                await self.mark_sent(sends, record)
-            return ours
-
-        return bool(await self.notifier.records.update(report.id, mark_if_ours))
-
-    async def mark_sent(self, sends: Sends, record: Record) -> None:
-        for each in record.deliveries:
-            if each.state == "pending" and each.cause == "alert" and each.destination in sends.accepted:
-                outcomes.sent_directly(self.notifier, record, each, sends.accepted[each.destination])
-
-    async def _send_to(self, contact: Destination, record: Record, cause: str, sends: Sends) -> None:
-        notifier, window = self.notifier, self._windows[contact.id]
-        ping = flood.Ping(f"{record.id}#direct", record.report.severity == "critical", record.created)
-        if flood.applies(notifier, record, contact):
-            if not flood.has_room(window, ping, notifier.profile.oncall.flood):
-                return  # It is owed, and meets flood control again once the report is stored.
-            flood.count(window, ping, notifier.profile.oncall.flood)
-            self._uncounted.add((contact, ping))
-        delivery = contact.delivery(cause, record.created)
-        delivery.attempts = [Attempt(at=record.created)]
-        if record.policy.confidential:
-            delivery.words = (0, record.report.last_number)
+    def _start(self, held: Held, sends: Iterable[Send]) -> None:
+        if not (self.is_on and (sends := list(sends))):
+            return
         try:
-            message = Message(notifier.profile, notifier.links, record, delivery)
-            sends.accepted[contact.id] = await attempt.send(notifier, message)
-            sends.decided.set()
+            self._spend_budget(held)
+        except LimitReached as limited:
+            for send in sends:
+                send.retry_at = asyncio.get_running_loop().time() + limited.wait_ms / 1000
+            return
+        for send in sends:
+            self._under_way[send.contact.lane] += 1
+            send.task = asyncio.create_task(self._attempt(held, send))
+            send.task.add_done_callback(partial(self._ended, held, send))
+
+    def _spend_budget(self, held: Held) -> None:
+        """A bug report has met its limits already. Distress has none, so its direct alerts are bounded."""
+        if isinstance(distress := held.submission, Distress):
+            keys, id = self._notifier.keys, f"{held.id} {held.cause} {distress.report.created_at}"
+            in_all = Quota(keys.quota("direct-distress"), id, DISTRESS_IN_ALL, CAP_SECONDS)
+            of_thread = Quota(distress.thread(keys), id, DISTRESS_PER_THREAD, CAP_SECONDS)
+            with suppress(Duplicate):  # Another try costs nothing.
+                self._budget.spend([in_all, of_thread], id)
+
+    async def _attempt(self, held: Held, send: Send) -> None:
+        facts = {"report": held.id, "channel": send.contact.channel}
+        try:
+            send.provider_id = await self._send(held, send.contact)
         except SendError as error:
-            sends.failed[contact.id] = error
+            send.error, send.failures = error, send.failures + 1
+            send.retry_at = asyncio.get_running_loop().time() + direct_wait(error, send.failures)
+            log.warning("report.not_sent_directly", extra=facts | {"reason": error.reason})
+        else:
+            send.is_accepted, send.error = True, None
+            log.warning("report.sent_directly", extra=facts)
+        send.is_unsaved = True
+
+    def _ended(self, held: Held, send: Send, task: asyncio.Task[None]) -> None:
+        send.task = None
+        self._under_way[send.contact.lane] -= 1
+        if held.withdraw and not (held.is_accepted or held.attempts):
+            held.withdraw()
+
+    async def _send(self, held: Held, contact: Destination) -> str | None:
+        notifier, submission = self._notifier, held.submission
+        report = (
+            submission.opened(notifier.profile) if isinstance(submission, Distress) else submission.report
+        )
+        never_committed = Transaction(notifier.store)
+        record = Record.create(never_committed, report.id, report.kind, report.to_stored(), report.created_at)
+        delivery = contact.delivery(held.cause, record.created)
+        delivery.attempts = [Attempt(at=now())]
+        if record.policy.confidential:
+            delivery.words = (0, report.last_number)
+
+        window, policy = self._windows[contact.id], notifier.profile.oncall.flood
+        ping = flood.Ping(f"{record.id}#direct", report.severity == "critical", now())
+        if flood.applies(notifier, record, contact):
+            if not flood.has_room(window, ping, policy):
+                raise SendError("flood control has no room for it", "rate_limited")
+            flood.count(window, ping, policy)
+            self._uncounted[contact, ping.id] = ping
+        try:
+            return await attempt.send(notifier, Message(notifier.profile, notifier.links, record, delivery))
+        except SendError as error:
             if not error.may_have_arrived:
-                for counted in (window.pings, window.critical):
-                    counted.pop(ping.id, None)
-                self._uncounted.discard((contact, ping))
+                window.pings.pop(ping.id, None)
+                window.critical.pop(ping.id, None)
+                self._uncounted.pop((contact, ping.id), None)
+            raise
+
+
+def _is_owed(send: Send) -> bool:
+    """A ping that may have arrived is left to the worker, which can learn of its receipt."""
+    may_have_rung = send.contact.rings and send.error and send.error.may_have_arrived
+    return not (send.is_accepted or send.task or may_have_rung)

@@ -106,10 +106,7 @@ async def _review_unreadable(notifier: Notifier) -> None:
 
 
 async def _requeue_unfinished(record: Record) -> None:
-    for delivery in record.deliveries:
-        if delivery.unfinished:
-            backlog.add_pending(record.transaction, record.ref(delivery), delivery.since)
-            record.schedule(delivery)
+    record.requeue()
 
 
 async def _watch_expiry(intake: Intake) -> None:

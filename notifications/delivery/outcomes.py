@@ -47,9 +47,8 @@ def accept(
             pings.set_latest(record.transaction, delivery.destination, record.id, attempt.at)
 
 
-def sent_directly(notifier: Notifier, record: Record, delivery: Delivery, provider_id: str | None) -> None:
-    """A provider took the message while Redis was away."""
-    record.note("sent_directly", "Redis did not confirm in time")
+def sent_already(notifier: Notifier, record: Record, delivery: Delivery, provider_id: str | None) -> None:
+    """A provider took the message while Redis was away, or before Redis lost the record."""
     delivery.state = "sent"
     delivery.attempts.append(attempt := Attempt(at=record.created))
     accept(notifier, record, delivery, attempt, provider_id)

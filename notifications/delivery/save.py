@@ -1,16 +1,18 @@
-"""Saving a new bug report: its quotas, record, indexes and jobs, in one transaction."""
+"""Saving a bug report: its quotas, record, indexes and jobs, in one transaction."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from contextlib import suppress
+from typing import NamedTuple
 
 from griot.config.profile import fill
-from griot.notifications.delivery.submission import Submission
+from griot.notifications.delivery import joining, screenshots
+from griot.notifications.delivery.submission import MAX_FURTHER_WORDS, Submission
 from griot.notifications.notifier import Notifier
 from griot.notifications.oncall import escalation
 from griot.notifications.oncall.quiet_hours import ping_time
 from griot.notifications.reports import arms, counts, index
 from griot.notifications.reports.record import Record
-from griot.notifications.reports.report import Report, fingerprint, new_reference
+from griot.notifications.reports.report import FurtherWords, Report, fingerprint, new_reference
 from griot.notifications.storage import jobs, privacy, users
 from griot.notifications.storage.keys import Place
 from griot.notifications.storage.quota import Duplicate, LimitReached, Quota
@@ -20,31 +22,66 @@ from griot.notifications.storage.transaction import Transaction, transact
 _TEXTS_KEPT = 10
 
 
-async def save(
-    notifier: Notifier, submission: Submission, amend: Callable[[Record], Awaitable[None]] | None = None
-) -> str:
-    """Returns the report's id, or raises Duplicate, LimitReached or UserErased. `amend` edits the record."""
-    report, origin = submission.report, submission.origin
+class Saved(NamedTuple):
+    record: Record
+    is_new: bool = True
+    """Else the report joined this one."""
+    screenshot_error: str | None = None
+
+
+async def save(notifier: Notifier, submission: Submission) -> Saved:
+    """Raises Duplicate, LimitReached or UserErased."""
     tried = False
 
-    async def add(transaction: Transaction) -> str:
+    async def add(transaction: Transaction) -> Saved:
         nonlocal tried
-        taken = tried and await notifier.records.existing([report.id])
-        id = new_reference() if taken else report.id
+        report = submission.report
         submission.unless_erased(transaction)
-        for quota in submission.quotas:
-            transaction.spend(quota, id)
-        stored = report if id == report.id else report.model_copy(update={"id": id})
         if tried:
-            stored = await _apply_privacy(notifier, transaction, stored)
-        else:  # Few places are private, so the first try takes it that these are not.
+            report = await _apply_privacy(notifier, transaction, report)
+        else:  # Few places are private and few references are taken, so the first try takes it that none is.
             privacy.expect_unmarked(transaction, report.places)
-        record, tried = _add_report(notifier, transaction, stored), True
-        if amend:
-            await amend(record)
-        if origin and origin.ended and report.call_id:
-            jobs.enqueue(transaction, jobs.FetchTranscript(call_id=report.call_id))
-        return id
+        if earlier := await _same_thing(notifier, transaction, report):
+            _add_words(earlier, report)
+            saved = Saved(earlier, is_new=False)
+        else:
+            if tried and await notifier.records.existing([report.id]):
+                report = report.model_copy(update={"id": new_reference()})
+            for quota in submission.quotas:
+                transaction.spend(quota, report.id)
+            record = _add_report(notifier, transaction, submission, report)
+            error = submission.screenshot and await screenshots.add(notifier, record, submission.screenshot)
+            saved = Saved(record, screenshot_error=error or None)
+        tried = True
+        return saved
+
+    return await transact(notifier.store, add, replicated=True)
+
+
+async def save_confirmed(
+    notifier: Notifier, submission: Submission, amend: Callable[[Record], None]
+) -> Record:
+    """Store a report whose reference people hold, whatever the quotas say. Raises UserErased.
+
+    Redis may have it already: from a write that we gave up on, or from another process.
+    """
+
+    async def add(transaction: Transaction) -> Record:
+        report = submission.report
+        submission.unless_erased(transaction)
+        unless_deleted(transaction, report)
+        record = await notifier.records.get(report.id, transaction)
+        if not (record and record.created == report.created_at):
+            if await notifier.records.existing([report.id]):
+                report = report.model_copy(update={"id": new_reference()})
+            for quota in submission.quotas:
+                transaction.overspend(quota, report.id)
+            report = await _apply_privacy(notifier, transaction, report)
+            record = _add_report(notifier, transaction, submission, report)
+        elif record.report.last_number < report.last_number:
+            record.edit_report(further_words=report.further_words)
+        amend(record)
+        return record
 
     return await transact(notifier.store, add, replicated=True)
 
@@ -61,6 +98,27 @@ async def keep_text(store: Store, submission: Submission, place: Place) -> None:
         await transaction.commit()
 
 
+async def _same_thing(notifier: Notifier, transaction: Transaction, report: Report) -> Record | None:
+    """The report that it joins in other words. A repeat of the same words is found by its quotas."""
+    if not (report.place and joining.may_join_in_other_words(report)):
+        return None
+    filed = await notifier.records.get_many(await notifier.records.ids_filed_from(report.place), transaction)
+    return next((each for each in filed if joining.joins(notifier.profile, report, each)), None)
+
+
+def _add_words(record: Record, report: Report) -> None:
+    earlier = record.report
+    if earlier.number_of(report.description) is None:
+        words = FurtherWords(
+            number=earlier.last_number + 1,
+            at=report.created_at,
+            text=report.description,
+            flagged=not report.automatic,
+        )
+        record.expect_unchanged("state")
+        record.edit_report(further_words=[*earlier.further_words, words][-MAX_FURTHER_WORDS:])
+
+
 async def _apply_privacy(notifier: Notifier, transaction: Transaction, report: Report) -> Report:
     """From a private place it has no turns, nor a description that the model flagged as distress."""
     if not await privacy.any_marked(transaction, report.places):
@@ -73,6 +131,11 @@ async def _apply_privacy(notifier: Notifier, transaction: Transaction, report: R
     return report.model_copy(update=fields)
 
 
+def unless_deleted(transaction: Transaction, report: Report) -> None:
+    """Make the commit raise UserErased if someone has deleted it since it was filed."""
+    transaction.unless_erased(transaction.keys.deleted(report.id), report.created_at)
+
+
 def create_record(notifier: Notifier, transaction: Transaction, report: Report) -> Record:
     """With its place in every index, and no alert yet."""
     record = Record.create(transaction, report.id, report.kind, report.to_stored(), report.created_at)
@@ -83,13 +146,19 @@ def create_record(notifier: Notifier, transaction: Transaction, report: Report) 
     return record
 
 
-def _add_report(notifier: Notifier, transaction: Transaction, report: Report) -> Record:
+def _add_report(
+    notifier: Notifier, transaction: Transaction, submission: Submission, report: Report
+) -> Record:
     record = create_record(notifier, transaction, report)
+    if submission.token:
+        record.set("token", submission.token.owner_digest)
     for destination in notifier.audience(report):
         due = ping_time(notifier.profile, report) if destination.rings else report.created_at
         record.put(destination.delivery("alert", due))
     notifier.announce(record, "report.created")
     escalation.start(notifier, transaction, report)
+    if submission.origin and submission.origin.ended and report.call_id:
+        jobs.enqueue(transaction, jobs.FetchTranscript(call_id=report.call_id))
 
     is_about_griot = report.automatic and not report.place
     if not is_about_griot:

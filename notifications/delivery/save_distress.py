@@ -1,14 +1,14 @@
 """Saving distress. Every new statement is stored and emailed. Only the alerts are grouped."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from datetime import datetime
+from typing import NamedTuple
 
 from griot.notifications.channels.destination import Destination
 from griot.notifications.channels.message import WORDS_PER_EMAIL
 from griot.notifications.clock import later
-from griot.notifications.delivery import outcomes
-from griot.notifications.delivery.save import create_record
+from griot.notifications.delivery.save import create_record, unless_deleted
 from griot.notifications.delivery.submission import Distress, Submitted
 from griot.notifications.notifier import Notifier
 from griot.notifications.oncall import reminders, triage
@@ -23,45 +23,85 @@ EMAIL_GAP_SECONDS = 10
 PING_GAP_SECONDS = 180
 _MAX_TURNS = 40
 
-Sent = Mapping[str, str | None]
-"""The contacts who were told without Redis, with the provider's id for each message."""
+
+class SavedDistress(NamedTuple):
+    submitted: Submitted
+    record: Record | None = None
+    statements: Sequence[Statement] = ()
+    """Those of the record that this request has added, or has said again."""
 
 
-async def save_distress(notifier: Notifier, distress: Distress, sent: Sent | None = None) -> Submitted:
-    """Raises UserErased. With `sent`, people may hold the report's reference, so it goes under that one."""
+async def save_distress(notifier: Notifier, distress: Distress) -> SavedDistress:
+    """Raises UserErased."""
 
-    async def add(transaction: Transaction) -> Submitted:
-        key, report = distress.thread(notifier.keys), distress.report
-        thread = await privacy.read_thread(transaction, key)
-        distress.unless_erased(transaction)
-        privacy.mark(transaction, report.places)
-        transaction.renew(key)
-
-        if sent is None:
-            record = await _live_report(notifier, transaction, thread, distress)
-            new = [each for each in distress.statements if _is_new(each, thread, record)]
-        else:
-            is_stored = report.id in thread.seen.values()
-            record = await notifier.records.get(report.id, transaction) if is_stored else None
-            new = [each for each in distress.statements if _report_of(each, thread) != report.id]
-        if not new:
-            return Submitted(
-                "duplicate", next((_report_of(each, thread) for each in distress.statements), "")
-            )
-
-        first = record.report.last_number + 1 if record else 0
-        if record:
-            _add_words(notifier, record, replace(distress, statements=new))
-        else:
-            record = await _open(notifier, transaction, replace(distress, statements=new))
-        _alert(notifier, record, first, sent or {})
-        if distress.origin and distress.origin.ended and report.call_id:
-            jobs.enqueue(transaction, jobs.FetchTranscript(call_id=report.call_id))
-        seen = thread.seen | {fingerprint(each.text): record.id for each in new}
-        privacy.write_thread(transaction, key, Thread(report=record.id, seen=seen))
-        return Submitted("reported", record.id)
+    async def add(transaction: Transaction) -> SavedDistress:
+        thread = await _begin(transaction, distress)
+        live = await _live_report(notifier, transaction, thread, distress)
+        if new := [each for each in distress.statements if _is_new(each, thread, live)]:
+            record = await _add(notifier, transaction, thread, live, replace(distress, statements=new))
+            return SavedDistress(Submitted("reported", record.id), record, new)
+        earlier = next((_report_of(each, thread) for each in distress.statements), "")
+        said_again = [each for each in distress.statements if not each.retold]
+        return SavedDistress(Submitted("duplicate", earlier), live if said_again else None, said_again)
 
     return await transact(notifier.store, add, replicated=True)
+
+
+async def save_confirmed_distress(
+    notifier: Notifier, distress: Distress, told: Collection[str], amend: Callable[[Record], None]
+) -> Record | None:
+    """Store statements under the reference that people hold. Raises UserErased.
+
+    Each contact who is `told` of them without Redis gets a delivery for these statements alone.
+    """
+
+    async def add(transaction: Transaction) -> Record | None:
+        thread = await _begin(transaction, distress)
+        unless_deleted(transaction, distress.report)
+        record = await notifier.records.get(distress.report.id, transaction)
+        if record and (record.kind, record.places[:1]) != ("distress", distress.report.places[:1]):
+            record = None  # Another has taken the reference.
+        stored = record.report if record else None
+        if new := [each for each in distress.statements if not stored or stored.number_of(each.text) is None]:
+            record = await _add(
+                notifier, transaction, thread, record, replace(distress, statements=new), told
+            )
+        if record:
+            amend(record)
+        return record if distress.statements else None
+
+    return await transact(notifier.store, add, replicated=True)
+
+
+async def _begin(transaction: Transaction, distress: Distress) -> Thread:
+    """Whether or not anything is new, its call and conversation become private."""
+    key = distress.thread(transaction.keys)
+    distress.unless_erased(transaction)
+    privacy.mark(transaction, distress.report.places)
+    transaction.renew(key)
+    return await privacy.read_thread(transaction, key)
+
+
+async def _add(
+    notifier: Notifier,
+    transaction: Transaction,
+    thread: Thread,
+    record: Record | None,
+    distress: Distress,
+    told: Collection[str] = (),
+) -> Record:
+    """Add the statements to a record, or else open one, with their alerts."""
+    first = record.report.last_number + 1 if record else 0
+    if record:
+        _add_words(notifier, record, distress)
+    else:
+        record = await _open(notifier, transaction, distress)
+    _alert(notifier, record, first, told)
+    if distress.origin and distress.origin.ended and (call_id := distress.report.call_id):
+        jobs.enqueue(transaction, jobs.FetchTranscript(call_id=call_id))
+    seen = thread.seen | {fingerprint(each.text): record.id for each in distress.statements}
+    privacy.write_thread(transaction, distress.thread(notifier.keys), Thread(report=record.id, seen=seen))
+    return record
 
 
 async def _live_report(
@@ -80,9 +120,12 @@ def _report_of(statement: Statement, thread: Thread) -> str:
 
 
 def _is_new(statement: Statement, thread: Thread, live: Record | None) -> bool:
-    """What is said again after its report was resolved is new. What a history merely repeats is not."""
-    earlier = _report_of(statement, thread)
-    return not earlier or not (statement.retold or (live and live.id == earlier))
+    if not (earlier := _report_of(statement, thread)):
+        return True
+    if statement.retold:  # A history only repeats what has been heard.
+        return False
+    is_in_live_report = live is not None and live.id == earlier
+    return not is_in_live_report  # Said again after its report was resolved, it is new.
 
 
 async def _open(notifier: Notifier, transaction: Transaction, distress: Distress) -> Record:
@@ -113,16 +156,15 @@ def _add_words(notifier: Notifier, record: Record, distress: Distress) -> None:
             record.remove(delivery)
 
 
-def _alert(notifier: Notifier, record: Record, first: int, sent: Sent) -> None:
+def _alert(notifier: Notifier, record: Record, first: int, told: Collection[str]) -> None:
     """Tell each contact of the statements from number `first` on."""
     last, at = record.report.last_number, record.transaction.at
     alerts = [each for each in record.deliveries if not each.is_escalation]
     for contact in notifier.audience(record.report):
         own = [each for each in alerts if each.destination == contact.id]
         latest = max(own, key=lambda each: each.words or (0, 0), default=None)
-        if contact.id in sent:
-            delivery = _delivery(contact, first, last, at)
-            outcomes.sent_directly(notifier, record, delivery, sent[contact.id])
+        if contact.id in told:
+            record.put(_delivery(contact, first, last, at))
         elif contact.rings:
             _ping(record, contact, latest, first)
         else:

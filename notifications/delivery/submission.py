@@ -4,8 +4,10 @@ import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import Literal, NamedTuple, TypeVar
+from itertools import filterfalse
+from typing import Literal, NamedTuple, Self, TypeVar
 
+from griot.config.context import Context
 from griot.config.log import log
 from griot.config.profile import Profile, fill
 from griot.notifications.reports.report import (
@@ -16,10 +18,11 @@ from griot.notifications.reports.report import (
     as_stored,
     fingerprint,
 )
+from griot.notifications.reports.screenshot import Screenshot
 from griot.notifications.storage import users
-from griot.notifications.storage.keys import HOUR, Key, Keys
+from griot.notifications.storage.keys import HOUR, Key, Keys, digest
 from griot.notifications.storage.quota import Quota
-from griot.notifications.storage.store import STORE_SECONDS, StoreError
+from griot.notifications.storage.store import STORE_SECONDS, Refused, StoreError
 from griot.notifications.storage.transaction import Transaction
 
 T = TypeVar("T")
@@ -38,6 +41,19 @@ class Origin(NamedTuple):
     """When this, and who the user is, was read."""
 
 
+class Token(NamedTuple):
+    """What an app's report token says."""
+
+    owner: str
+    """Its user's id, else its conversation's, else a random one."""
+    context: Context
+    issued_at: datetime
+
+    @property
+    def owner_digest(self) -> str:
+        return digest(self.owner)
+
+
 @dataclass(frozen=True)
 class Submission:
     report: Report
@@ -54,7 +70,13 @@ class Submission:
     withheld: str = ""
     """The description as it was given, if that was distress. It is never stored, but tells repeats apart."""
     after: str = ""
-    """The resolved report that it repeats. It is then no duplicate of that one."""
+    """A report with the same words that it does not join. Its limits then take it for a new one."""
+    screenshot: Screenshot | None = None
+    token: Token | None = None
+
+    @property
+    def fingerprint(self) -> str:
+        return fingerprint(self.withheld or self.report.description)
 
     @property
     def deadline(self) -> float:
@@ -76,14 +98,19 @@ class Submission:
 
     def unless_erased(self, transaction: Transaction) -> None:
         """Make the commit raise UserErased if the user has been erased since they were looked up."""
-        since = (self.origin and self.origin.read_at) or self.report.created_at
+        read_at = (self.origin and self.origin.read_at) or self.report.created_at
+        since = self.token.issued_at if self.token else read_at
         users.unless_erased(transaction, since, self.report.user_id, self.report.places)
 
-    def without_turns(self) -> "Submission":
-        """For a report from where there was distress, or may have been."""
-        return (
-            replace(self, report=self.report.model_copy(update={"turns": []})) if self.report.turns else self
-        )
+    def without_evidence(self) -> Self:
+        """Without its turns and screenshot, for a report from where there was distress, or may have been."""
+        if not (self.report.turns or self.screenshot):
+            return self
+        return replace(self, report=self.report.model_copy(update={"turns": []}), screenshot=None)
+
+    def as_stored_in(self, stored: Report) -> Self:
+        """What is needed to store it again. Redis may by then have forgotten that distress followed."""
+        return replace(self, report=stored).without_evidence()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,6 +120,23 @@ class Distress(Submission):
     statements: Sequence[Statement]
     reread: Callable[[], Awaitable["Distress"]] | None = None
     """Makes it again with what Redis knows, if that could not be read."""
+
+    async def completed(self) -> "Distress":
+        """With who the user is, if that could not be read before."""
+        if not self.reread:
+            return self
+        try:
+            known = await self.reread()
+        except Refused:  # Better stored unidentified than not at all.
+            log.exception("redis.refused")
+            return replace(self, reread=None)
+        report = known.report.model_copy(update={"id": self.report.id})
+        return replace(
+            known, report=report, statements=[each for each in self.statements if each in known.statements]
+        )
+
+    def as_stored_in(self, stored: Report) -> Self:
+        return replace(self, report=self.report.model_copy(update={"id": stored.id}))
 
     def thread(self, keys: Keys) -> Key:
         return keys.thread(*(self.report.place or ("user", self.owner or self.report.id)))
@@ -127,7 +171,9 @@ class Submitted(NamedTuple):
     status: Literal["reported", "duplicate", "unavailable"]
     """`unavailable` is for distress that nobody is known to have been told of yet."""
     id: str
-    """The report's id; for a duplicate, the original's."""
+    """The report's id; for a duplicate, that of the one that it joined."""
+    screenshot_error: str | None = None
+    """Why its screenshot was not used, if it had one."""
 
 
 class NobodyTold(StoreError):
@@ -137,7 +183,7 @@ class NobodyTold(StoreError):
 def with_policy(submission: Submission, profile: Profile, keys: Keys) -> Submission:
     """The same submission, with all the quotas that it must spend, and only the turns that it may quote."""
     if submission.origin is None or submission.origin.private:
-        submission = submission.without_turns()
+        submission = submission.without_evidence()
     quotas = list(submission.quotas)
     if limit := submission.limit:
         quotas.append(limit := limit._replace(member=limit.member + submission.after))
@@ -150,11 +196,14 @@ def with_policy(submission: Submission, profile: Profile, keys: Keys) -> Submiss
 def past_limit(submission: Submission, full: Quota, keys: Keys) -> Submission | None:
     """A critical report gets past a person's full limit, once for that limit. None for any other."""
     report, owner = submission.report, submission.owner
-    personal = full == submission.limit or (owner and full.key == allowance_key(keys, owner))
-    if not (personal and report.severity == "critical"):
+
+    def is_personal(quota: Quota) -> bool:
+        return quota == submission.limit or bool(owner and quota.key == allowance_key(keys, owner))
+
+    if not (is_personal(full) and report.severity == "critical"):
         return None
-    once = Quota.once(keys.quota("critical", full.key.name, seconds=full.seconds))
-    return replace(submission, quotas=[once])
+    once = full._replace(key=keys.quota("critical", full.key.name, seconds=full.seconds), limit=1)
+    return replace(submission, quotas=[*filterfalse(is_personal, submission.quotas), once])
 
 
 def allowance_key(keys: Keys, owner: str) -> Key:

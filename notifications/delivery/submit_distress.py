@@ -1,137 +1,91 @@
-"""Taking in distress. Without Redis it is sent on a budget of its own, and held until it can be stored."""
+"""Taking in distress. It meets no limit, and is held whether or not anyone can be told at once."""
 
 import asyncio
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from weakref import WeakValueDictionary
 
 from griot.config.log import log
 from griot.notifications.channels.destination import Destination
-from griot.notifications.delivery.direct import CAP_SECONDS, DirectSender, Sends
+from griot.notifications.delivery.held import Held
+from griot.notifications.delivery.holder import Holder
 from griot.notifications.delivery.save_distress import save_distress
 from griot.notifications.delivery.submission import MAX_FURTHER_WORDS, Distress, Submitted
-from griot.notifications.reports.report import fingerprint
-from griot.notifications.storage import privacy
-from griot.notifications.storage.keys import Key, Place
-from griot.notifications.storage.quota import LimitReached, LocalQuotas, Quota
-from griot.notifications.storage.store import Refused, keep_trying
-
-SENDS_IN_ALL = 100
-SENDS_PER_THREAD = 10
-"""Each in `CAP_SECONDS`, by one process."""
-MAX_HELD = 5000
-"""Statements."""
-
-
-@dataclass
-class _Held:
-    """What a thread has said while Redis is away. It becomes one report."""
-
-    reference: str
-    sends: dict[str, Sends] = field(default_factory=dict)
-    """By the statement's fingerprint."""
-    unstored: int = 0
-
-    def has_pinged(self, contact: Destination) -> bool:
-        sends = self.sends.values()
-        return contact.rings and any(
-            contact in each.contacts and contact.id not in each.failed for each in sends
-        )
+from griot.notifications.notifier import Notifier
+from griot.notifications.reports.report import Statement, fingerprint
+from griot.notifications.storage.keys import Key
 
 
 class DistressIntake:
-    def __init__(self, direct: DirectSender) -> None:
-        self.private_places: set[Place] = set()
-        """Where there was distress, until Redis has been told."""
-        self._notifier = direct.notifier
-        self._direct = direct
-        self._budget = LocalQuotas()
-        self._held: dict[Key, _Held] = {}
-        self._storing = asyncio.Lock()
+    def __init__(self, notifier: Notifier, holder: Holder) -> None:
+        self._notifier = notifier
+        self._holder = holder
         self._locks: WeakValueDictionary[Key, asyncio.Lock] = WeakValueDictionary()
 
     async def submit(self, distress: Distress) -> Submitted:
+        return await distress.in_time(partial(self._save, distress)) or await self._without_redis(distress)
+
+    async def _save(self, distress: Distress) -> Submitted:
+        lock = self._locks.setdefault(distress.thread(self._notifier.keys), asyncio.Lock())
+        async with lock:  # Else a burst conflicts with itself.
+            saved = await save_distress(self._notifier, distress)
+        if saved.record:
+            known = {each for held in self._holder.find(saved.record.id) for each in held.fingerprints}
+            if statements := [each for each in saved.statements if fingerprint(each.text) not in known]:
+                self._holder.hold_stored(replace(distress, statements=statements), saved.record)
+        return saved.submitted
+
+    async def _without_redis(self, distress: Distress) -> Submitted:
+        """Only what is said now is sent. What a history retells waits until Redis can say if it is new."""
         thread = distress.thread(self._notifier.keys)
+        earlier = [held for held in self._holder.distress if held.thread == thread]
+        known = {each: held for held in earlier for each in held.fingerprints}
+        checked = {each for each, held in known.items() if not held.is_unchecked}
+        said_now = [each for each in distress.statements if not each.retold]
+        new = [each for each in said_now if fingerprint(each.text) not in checked]
+        retold = [each for each in distress.statements if each.retold and fingerprint(each.text) not in known]
 
-        async def save() -> Submitted:
-            async with self._locks.setdefault(thread, asyncio.Lock()):  # Else a burst conflicts with itself.
-                return await save_distress(self._notifier, distress)
-
-        return await distress.in_time(save) or await self._hold(distress, thread)
-
-    async def _hold(self, distress: Distress, thread: Key) -> Submitted:
-        """Only the model's own flag waits for a channel, since only its reply says that someone was told."""
-        if unmarked := set(distress.report.places) - self.private_places:
-            self.private_places |= unmarked
-            self._direct.start(distress.report.id, partial(self._mark_private, unmarked))
-        if not distress.statements:
+        held = self._to_send(distress, new, earlier) if new else None
+        if held and not self._hold(held):
+            return Submitted("unavailable", "")
+        if retold or not (held or earlier):  # With no statement at all, it still makes its places private.
+            self._hold(Held(self._notifier, replace(distress, statements=_bounded(retold))))
+        if not said_now:
             return Submitted("duplicate", "")
 
-        held = self._held.get(thread) or _Held(distress.report.id)
-        new = [each for each in distress.statements if fingerprint(each.text) not in held.sends]
-        if sum(each.unstored for each in self._held.values()) >= MAX_HELD:
-            log.error("distress.not_held", extra={"report": held.reference, "statements": len(new)})
-            return Submitted("unavailable", "")
-        if new:
-            report = distress.report.model_copy(update={"id": held.reference})
-            statements = [new[0], *new[1:][-MAX_FURTHER_WORDS:]]
-            sends = Sends(self._contacts(distress, thread, held))
-            cause = f"words{len(held.sends)}" if held.sends else "alert"
-            held.sends |= {fingerprint(each.text): sends for each in new}
-            held.unstored += len(statements)
-            self._held[thread] = held
-            fresh = replace(distress, report=report, statements=statements)
-            self._direct.start(report.id, partial(self._send_then_store, fresh, thread, sends, cause))
+        first = said_now[0]
+        told = held if held and first in new else known[fingerprint(first.text)]
+        for each in {told, held or told}:
+            self._holder.direct.send_now(each)
+        # Only the model's own flag waits for a channel, since only its reply says that someone was told.
+        if first.flagged and not await told.is_accepted_by(distress.deadline):
+            return Submitted("unavailable", told.id)
+        return Submitted("reported", held.id) if held else Submitted("duplicate", told.id)
 
-        first = distress.statements[0]
-        if first.flagged and not await held.sends[fingerprint(first.text)].is_accepted_by(distress.deadline):
-            return Submitted("unavailable", held.reference)
-        return Submitted("reported" if new else "duplicate", held.reference)
+    def _to_send(self, distress: Distress, new: list[Statement], earlier: list[Held]) -> Held:
+        """All that a thread says while Redis is away becomes one report, with one ping."""
+        waiting = [held for held in earlier if not (held.first_stored_at or held.is_unchecked)]
+        id = waiting[0].id if waiting else distress.report.id
+        report = distress.report.model_copy(update={"id": id})
+        contacts = self._notifier.audience(report)
+        contacts = [each for each in contacts if not _has_rung(each, waiting)] or contacts
+        cause = f"words{sum(len(held.statements) for held in waiting)}" if waiting else "alert"
+        return Held(
+            self._notifier, replace(distress, report=report, statements=_bounded(new)), contacts, cause
+        )
 
-    def _contacts(self, distress: Distress, thread: Key, held: _Held) -> list[Destination]:
-        """Who is told now. The others are told once it is stored."""
-        notifier, id = self._notifier, distress.report.id
-        if not notifier.store.storage.direct_cap:
-            return []
-        in_all = Quota(notifier.keys.quota("direct-distress"), id, SENDS_IN_ALL, CAP_SECONDS)
-        try:
-            self._budget.spend([in_all, Quota(thread, id, SENDS_PER_THREAD, CAP_SECONDS)], id)
-        except LimitReached:
-            return []
-        contacts = notifier.audience(distress.report)
-        return [each for each in contacts if not held.has_pinged(each)] or contacts
-
-    async def _mark_private(self, places: set[Place]) -> None:
-        """Apart from the report, which may wait for a slow channel."""
-        await keep_trying(partial(privacy.mark_now, self._notifier.store, places))
-        self.private_places -= places
-
-    async def _send_then_store(self, distress: Distress, thread: Key, sends: Sends, cause: str) -> None:
-        try:
-            await self._direct.send(distress.opened(self._notifier.profile), sends, cause)
-            async with self._storing:  # So that only one of them at a time keeps asking for Redis.
-                await keep_trying(partial(self._store, distress, sends, is_first=cause == "alert"))
-        finally:
-            self._held[thread].unstored -= len(distress.statements)
-            if not self._held[thread].unstored:
-                del self._held[thread]
-
-    async def _store(self, distress: Distress, sends: Sends, *, is_first: bool) -> None:
-        if distress.origin and is_first:  # A write that we gave up on may have opened the report after all.
-            await self._direct.was_stored(distress.report, sends)
-        await save_distress(self._notifier, await _completed(distress), sends.accepted)
+    def _hold(self, held: Held) -> bool:
+        if not (has_room := self._holder.hold(held)):
+            log.error("distress.not_held", extra={"report": held.id, "statements": len(held.statements)})
+        return has_room
 
 
-async def _completed(distress: Distress) -> Distress:
-    """With who the user is, if that could not be read before."""
-    if not distress.reread:
-        return distress
-    try:
-        known = await distress.reread()
-    except Refused:  # Better stored unidentified than not at all.
-        log.exception("redis.refused")
-        return distress
-    report = known.report.model_copy(update={"id": distress.report.id})
-    return replace(
-        known, report=report, statements=[each for each in distress.statements if each in known.statements]
-    )
+def _bounded(statements: Sequence[Statement]) -> list[Statement]:
+    """As many as a report keeps."""
+    return [*statements[:1], *statements[1:][-MAX_FURTHER_WORDS:]]
+
+
+def _has_rung(contact: Destination, earlier: list[Held]) -> bool:
+    sends = (held.sends[contact.id] for held in earlier if contact.id in held.sends)
+    return contact.rings and any(send.is_accepted or send.task for send in sends)

@@ -6,6 +6,8 @@ One Redis hash holds it all, so that it is read, expired and erased as a whole:
     data                    JSON: the report, or the event's payload
     transcript              JSON, attached after the call
     words                   JSON: what users' words add to an event's payload, until it is delivered
+    screenshot              an app's image in base64, until the report's emails have gone
+    token                   a digest of the owner of the report token that filed it
     note                    what was said of it when it was resolved
     d:<name>                a delivery, as JSON
     t:<time>:<event>        a line of the timeline
@@ -82,6 +84,14 @@ class Delivery(BaseModel):
     @property
     def is_escalation(self) -> bool:
         return self.cause.startswith("escalation")
+
+    @property
+    def is_email(self) -> bool:
+        return self.channel == "email"
+
+    @property
+    def has_gone(self) -> bool:
+        return self.state in ("sent", "delivered")
 
     @property
     def unfinished(self) -> bool:
@@ -194,6 +204,10 @@ class Record:
         """By ref."""
         return {self.ref(each): each for each in self.deliveries if each.state == "dead"}
 
+    @property
+    def awaits_email(self) -> bool:
+        return any(each.is_email and each.unfinished for each in self.deliveries)
+
     def delivery(self, name: str) -> Delivery | None:
         value = self.fields.get(f"d:{name}")
         return Delivery.model_validate_json(value) if value else None
@@ -206,9 +220,13 @@ class Record:
         entries = [Entry(at=from_ms(int(at)), event=event, detail=detail) for at, event, detail in lines]
         return [Entry(at=self.created, event="created", detail=""), *entries]
 
-    def was_resolved_by(self, moment: datetime) -> bool:
+    @property
+    def resolved_at(self) -> datetime | None:
         times = [entry.at for entry in self.timeline if entry.event == "resolved"]
-        return self.state == "resolved" and max(times, default=self.created) <= moment
+        return max(times, default=self.created) if self.state == "resolved" else None
+
+    def was_resolved_by(self, moment: datetime) -> bool:
+        return self.resolved_at is not None and self.resolved_at <= moment
 
     def ref(self, delivery: Delivery) -> str:
         """A delivery's id in jobs, indexes and callback URLs."""
@@ -244,6 +262,7 @@ class Record:
         elif before and not delivery.unfinished:
             backlog.remove_pending(transaction, ref)
             self._drop_delivered_words()
+            self.drop_screenshot()
         if delivery.state == "dead":
             backlog.add_dead(transaction, ref, self.created)
         elif before and before.state == "dead":
@@ -266,6 +285,14 @@ class Record:
         )
         jobs.enqueue(self.transaction, job, at or delivery.due)
 
+    def requeue(self) -> None:
+        """List and queue again whatever is still to go. A job too many does no harm."""
+        for delivery in self.deliveries:
+            if delivery.unfinished:
+                self.expect_unchanged(f"d:{delivery.name}")
+                backlog.add_pending(self.transaction, self.ref(delivery), delivery.since)
+                self.schedule(delivery)
+
     def is_urgent(self, delivery: Delivery) -> bool:
         """Whether its jobs go before the ordinary ones."""
         critical = self.is_report and self.report.severity == "critical"
@@ -278,18 +305,34 @@ class Record:
     def delete(self) -> None:
         self.expect_unchanged("state")
         self.transaction.write("DEL", self.key)
+        mark_deleted(self.transaction, self.id)
         backlog.forget_unreadable(self.transaction, self.id)
         for delivery in self.deliveries:
             backlog.remove_pending(self.transaction, self.ref(delivery))
             backlog.remove_dead(self.transaction, self.ref(delivery))
 
+    def drop_screenshot(self) -> None:
+        """Unless an email is still to go."""
+        if "screenshot" in self.fields:
+            self._expect_deliveries_unchanged()
+            if not self.awaits_email:
+                self.unset("screenshot")
+
     def _drop_delivered_words(self) -> None:
-        if "words" not in self.fields:
-            return
-        for delivery in self.deliveries:  # Or two that finish together would each leave it to the other.
+        if "words" in self.fields:
+            self._expect_deliveries_unchanged()
+            if all(each.state in ("sent", "cancelled") for each in self.deliveries):
+                self.unset("words")
+
+    def _expect_deliveries_unchanged(self) -> None:
+        """Or two that finish together would each leave the clearing up to the other."""
+        for delivery in self.deliveries:
             self.expect_unchanged(f"d:{delivery.name}")
-        if all(each.state in ("sent", "cancelled") for each in self.deliveries):
-            self.unset("words")
+
+
+def mark_deleted(transaction: Transaction, id: str) -> None:
+    """So that a process that still holds it does not take it for one that Redis has lost."""
+    transaction.write("HSET", transaction.keys.deleted(id), "at", ms(transaction.at))
 
 
 def split_ref(ref: str) -> tuple[str, str]:

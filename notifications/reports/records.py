@@ -8,16 +8,16 @@ import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from typing import Literal, TypeVar
 
-from griot.notifications.reports.record import Record
+from griot.notifications.reports.record import Record, mark_deleted
 from griot.notifications.reports.report import Report
 from griot.notifications.storage import backlog
-from griot.notifications.storage.keys import Place
+from griot.notifications.storage.keys import Key, Place
 from griot.notifications.storage.store import DamagedKey, Script, Store, pieces
 from griot.notifications.storage.transaction import Transaction, transact
 
 T = TypeVar("T")
 Extent = Literal["head", "usual", "whole"]
-"""`head` is the report and its state alone. `usual` is all but the transcript."""
+"""`head` is the report and its state alone. `usual` is all but the transcript. None reads a screenshot."""
 
 _HEAD = ("kind", "created", "state", "data")
 
@@ -25,7 +25,7 @@ _READ = Script("""
 local fields = {}
 for _, name in ipairs(redis.call('HKEYS', KEYS[1])) do
   if string.sub(name, 1, 2) ~= 'c:' then
-    local skipped = name == 'transcript' and ARGV[1] ~= 'whole'
+    local skipped = name == 'screenshot' or (name == 'transcript' and ARGV[1] ~= 'whole')
     table.insert(fields, name)
     table.insert(fields, skipped and '' or redis.call('HGET', KEYS[1], name))
   end
@@ -91,13 +91,23 @@ class Records:
 
     async def delete_unreadable(self, id: str) -> bool:
         """Whether there was one to delete. Its entry in the lists, an id and a time, is trimmed later."""
-        if deleted := await self._store.delete(self._keys.record(id)):
+        if deleted := await self.existing([id]):
+            mark_deleted(transaction := Transaction(self._store), id)
+            transaction.write("DEL", self._keys.record(id))
+            await transaction.commit()
             await backlog.remove_all(self._store, f"{id}_")
         await backlog.remove_unreadable(self._store, "record", id)
         return bool(deleted)
 
     async def existing(self, ids: Iterable[str]) -> set[str]:
-        checks = {id: self._store.call("EXISTS", self._keys.record(id).name) for id in set(ids)}
+        return await self._with_key(self._keys.record, ids)
+
+    async def deleted(self, ids: Iterable[str]) -> set[str]:
+        """Those that someone has deleted or erased."""
+        return await self._with_key(self._keys.deleted, ids)
+
+    async def _with_key(self, key_of: Callable[[str], Key], ids: Iterable[str]) -> set[str]:
+        checks = {id: self._store.call("EXISTS", key_of(id).name) for id in set(ids)}
         found = await asyncio.gather(*checks.values())
         return {id for id, exists in zip(checks, found, strict=True) if exists}
 

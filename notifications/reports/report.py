@@ -52,7 +52,11 @@ def as_text(value: object) -> str:
 
 def fingerprint(text: str) -> str:
     """The same for texts that differ only in case and spacing."""
-    return digest("".join(unicodedata.normalize("NFC", text).casefold().split()))
+    return digest(_compact(text))
+
+
+def _compact(text: str) -> str:
+    return "".join(unicodedata.normalize("NFC", text).casefold().split())
 
 
 AnyText = Annotated[str, BeforeValidator(as_text), WithJsonSchema({"type": "string"})]
@@ -69,13 +73,14 @@ class Statement(NamedTuple):
 
 
 class FurtherWords(BaseModel, frozen=True):
-    """A statement that joined a safeguarding report."""
+    """Words that joined a report."""
 
     number: int
     """The report's description is number 0."""
     at: datetime
     text: str
     flagged: bool = False
+    """They are the model's. Else Griot found them."""
 
 
 class Report(BaseModel, frozen=True):
@@ -100,11 +105,13 @@ class Report(BaseModel, frozen=True):
     app_version: str | None = None
     platform: str | None = None
     screen: str | None = None
+    occurred_at: datetime | None = None
+    """When the fault was seen, if an app says."""
     turns: list[Turn] = []
     rule: str | None = None
     """What made Griot file it: a rule of the review, or `MODEL_ALARM`."""
     further_words: list[FurtherWords] = []
-    """Of a safeguarding report: the newest, oldest first."""
+    """The newest, oldest first."""
     safeguarding_id: str | None = None
     """Of a bug report that came with distress: the report that has those words."""
 
@@ -138,6 +145,19 @@ class Report(BaseModel, frozen=True):
     def place(self) -> Place | None:
         """Where it was filed from: its call if it has one, else its conversation."""
         return next(iter(self.places), None)
+
+    def number_of(self, text: str) -> int | None:
+        """Where it has these words, if it does: 0 for its description, or the number of further words."""
+        wanted = _compact(text[:MAX_DESCRIPTION])
+        is_cut = len(text) > MAX_DESCRIPTION  # A label then follows it.
+        for number, stored in [
+            *((each.number, each.text) for each in self.further_words),
+            (0, self.description),
+        ]:
+            if _compact(stored[:MAX_DESCRIPTION] if is_cut else stored) == wanted:
+                return number
+        is_quoted = self.rule == "distress" and f"“{wanted}”" in _compact(self.description)
+        return 0 if is_quoted else None
 
     def to_stored(self) -> str:
         empty = None if self.further_words else {"further_words"}

@@ -9,7 +9,7 @@ from datetime import date
 from typing import Any, NamedTuple
 
 from griot.config.context import Mode
-from griot.config.settings import KeySettings
+from griot.config.settings import MAX_TOKEN_SECONDS, KeySettings
 
 FORMAT = 1
 HOUR = 3600
@@ -84,6 +84,8 @@ class Keys:
         """Sorted set: summaries, by when they expire."""
         self.pools = self._shared("pools", 400 * DAY)
         """Hash: by `<agent>:<mode>`, the pools that an operator has overridden. Housekeeping renews it."""
+        self.screenshots = self._shared("screenshots", self.retention)
+        """Hash: the reports that may still hold a screenshot, with its size."""
         self.probe = self._shared("probe", 60)
         """String: written by /readyz."""
         self.prompts = self._shared("prompts", self._index)
@@ -126,8 +128,15 @@ class Keys:
         return self._shared(f"request:{digest(route, idempotency_key)}", DAY)
 
     def erased(self, *owner: str) -> Key:
-        """Hash: when a user, a call or a conversation was last erased, and the user's `filed` keys."""
-        return self._shared(f"erased:{digest(*owner)}", self._index)
+        """Hash: when a user, a call or a conversation was last erased, and the user's `filed` keys.
+
+        It outlasts any report token, which would otherwise bring the user back.
+        """
+        return self._shared(f"erased:{digest(*owner)}", max(self._index, MAX_TOKEN_SECONDS + DAY))
+
+    def deleted(self, record_id: str) -> Key:
+        """Hash: when a record was deleted. It lasts for longer than any process holds one."""
+        return self._shared(f"deleted:{digest(record_id)}", 2 * DAY)
 
     def private(self, place: Place) -> Key:
         """Hash: exists once a call or conversation has had distress, or has been erased."""

@@ -10,7 +10,6 @@ from itertools import islice
 from pydantic import BaseModel
 
 from griot.notifications.storage.keys import Key, Place
-from griot.notifications.storage.store import Store
 from griot.notifications.storage.transaction import Transaction
 
 MAX_SEEN = 1000
@@ -20,11 +19,6 @@ _FIELD = "thread"
 def mark(transaction: Transaction, places: Iterable[Place]) -> None:
     for place in places:
         transaction.write("HSET", transaction.keys.private(place), "private", 1)
-
-
-async def mark_now(store: Store, places: Iterable[Place]) -> None:
-    mark(transaction := Transaction(store), places)
-    await transaction.commit(replicated=True)
 
 
 def expect_unmarked(transaction: Transaction, places: Iterable[Place]) -> None:

@@ -170,6 +170,10 @@ class Transaction:
         self.renew(quota.key)
         self._quotas.append((quota, by))
 
+    def overspend(self, quota: Quota, by: str) -> None:
+        """Count a member whether or not the quota has room, or has seen it."""
+        self.write("HSET", quota.key, quota.member, f"{ms(self.at)}{by}")
+
     def refund(self, quota_key: Key, member: str) -> None:
         self.write("HDEL", quota_key, member)
 

@@ -83,6 +83,13 @@ async def erased_since(transaction: Transaction, since: datetime, user_id: str) 
     return int(at or 0) >= ms(since)
 
 
+async def any_erased_since(
+    store: Store, since: datetime, user_id: str | None, places: Iterable[Place]
+) -> bool:
+    times = (store.call("HGET", key.name, _AT) for key in _marks(store.keys, user_id, places))
+    return any(int(at or 0) >= ms(since) for at in await asyncio.gather(*times))
+
+
 async def has_been_erased(transaction: Transaction, place: Place) -> bool:
     """The transaction commits only while the answer holds."""
     return bool(await transaction.read(transaction.keys.erased(*place), _AT))

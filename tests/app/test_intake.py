@@ -49,8 +49,10 @@ async def test_an_expired_forged_or_foreign_token_is_refused(start, monkeypatch)
     assert (await post(await start(GRIOT_SIGNING_KEY="new"), headers=token)).status_code == 401
     link = griot.service.notifier.links.signer.sign(["u", {}])
     assert (await post(griot, headers={"Authorization": f"Bearer {link}"})).status_code == 401
-    monkeypatch.setattr("itsdangerous.TimestampSigner.get_timestamp", lambda self: int(time.time()) + 902)
-    assert (await post(griot, headers=token)).status_code == 401
+    for age, status in ((7 * 86400 - 60, 202), (7 * 86400 + 2, 401)):
+        later = int(time.time()) + age
+        monkeypatch.setattr("itsdangerous.TimestampSigner.get_timestamp", lambda self, later=later: later)
+        assert (await post(griot, headers=token)).status_code == status
     assert (
         await (await start(GRIOT_SIGNING_KEY="")).backend("POST", "/api/report-tokens", {})
     ).status_code == 401

@@ -6,7 +6,6 @@ from griot.config.log import log
 from griot.config.profile import fill
 from griot.config.schema import SEVERITIES
 from griot.notifications.delivery.submit import Intake
-from griot.notifications.reports.record import Record
 from griot.notifications.reports.report import Statement, draft
 from griot.notifications.reports.turns import MAX_TURN, Turn, last_turns
 from griot.notifications.storage.keys import Place
@@ -23,7 +22,7 @@ _WORST_FIRST = ("distress", *reversed(SEVERITIES))
 class Findings:
     def __init__(self, intake: Intake, state: ToolState) -> None:
         self._intake, self._state = intake, state
-        self._profile, self._records = intake.notifier.profile, intake.notifier.records
+        self._profile = intake.notifier.profile
 
     async def file(
         self, place: Place, session: Session, turns: list[Turn], answers: Mapping[str, Answer]
@@ -56,22 +55,12 @@ class Findings:
         profile, severity = self._profile, str(self._profile.analysis.fields[name].report)
         is_private = await session.is_private(self._intake, place)
         text = self._text(profile.labels.analysis_found, name, "" if is_private else answer.quote)
-
-        async def add(record: Record) -> None:
-            if text != record.report.description and all(text != each.detail for each in record.timeline):
-                record.note(f"{RULE}_{name}", text)
-
-        for record in await self._records.filed_from(place):
-            is_worse = severity == "critical" != record.report.severity
-            if record.kind == "bug" and record.state != "resolved" and not is_worse:
-                await self._records.update(record.id, add)
-                return
         category = name if name in profile.reports.categories else profile.reports.default_category
         report = draft(
             profile, session.context, "system", text, severity, category, call_id=place.id, rule=RULE
         )
         origin = session.origin._replace(ended=True)  # So that it gets the transcript.
-        await AutomaticReports(self._intake).submit_once(report, place, origin, waiting=False)
+        await AutomaticReports(self._intake).submit_once(report, place, origin, name, waiting=False)
 
     def _text(self, label: str, name: str, quote: str) -> str:
         question = self._profile.analysis.fields[name].description.rstrip(".")

@@ -1,5 +1,6 @@
 from pydantic import BaseModel, Field
 
+from griot.notifications.delivery.submission import Submitted
 from griot.notifications.reports.kinds import SAFEGUARDING
 from griot.notifications.reports.report import AnyText
 from griot.voice_tools.runtime.definition import Reply, ToolCall, tool
@@ -24,6 +25,6 @@ async def flag_distress(arguments: Arguments, call: ToolCall) -> Reply:
     """Tells the safeguarding contacts that the user may be in danger."""
     if not arguments.description:
         return call.say("invalid", fields="description")
-    status, id = (call.disclosure and call.disclosure.submitted) or ("unavailable", "")
+    status, id, _ = (call.disclosure and call.disclosure.submitted) or Submitted("unavailable", "")
     sentence = call.sentence("unavailable" if status == "unavailable" else "reported")
     return Reply(status, sentence, report_id=id or None)

@@ -45,6 +45,6 @@ async def _raise_alarm(intake: Intake, pools: Pools, excess: Excess[Arm], once: 
             text += f" {labels.alarm_withdrawn}"
     context = Context.model_validate({"agent": arm.agent, arm.trait: arm.value})
     report = draft(profile, context, "system", text, "high", rule=MODEL_ALARM)
-    status, id = await intake.submit(Submission(report, [once]))
+    status, id, _ = await intake.submit(Submission(report, [once]))
     if status == "reported":
         log.warning("alarm.raised", extra={"report": id, "agent": arm.agent, arm.trait: arm.value})

@@ -1,4 +1,4 @@
-"""Filing what a review finds: once per rule and conversation, and never beside the model's own report."""
+"""Filing what a review finds: once per rule and conversation, unless it joins another report."""
 
 import asyncio
 from collections.abc import Mapping, Sequence
@@ -12,6 +12,7 @@ from griot.config.log import log
 from griot.config.profile import fill
 from griot.config.review import Rule
 from griot.notifications.clock import later, now
+from griot.notifications.delivery.joining import SAME_THING_SECONDS
 from griot.notifications.delivery.submission import Origin, Submission, Submitted
 from griot.notifications.delivery.submit import Intake
 from griot.notifications.reports.record import Record
@@ -24,7 +25,6 @@ from griot.notifications.storage.store import STORE_SECONDS, StoreError, in_time
 from griot.notifications.storage.transaction import UserErased
 from griot.voice_tools.runtime import sessions
 from griot.voice_tools.runtime.extension import Finding
-from griot.voice_tools.runtime.reporting import SAME_THING_SECONDS, Noticed
 from griot.voice_tools.runtime.sessions import Session
 
 _COMPLAINT = "complaint"
@@ -116,28 +116,27 @@ class AutomaticReports:
         waiting: bool,
         said_at: datetime | None = None,
     ) -> str | None:
-        """The id of the report for a finding: the model's own, an earlier one of ours, or a new one."""
+        """The id of the report for a finding: a new one, or the one that it joins."""
+        resolved = []
+        if finding.rule == "complaint":  # The rule is for a complaint that no report has followed.
+            for record in await self._filed_from(place, waiting) if session else []:
+                if said_at and record.was_resolved_by(said_at):
+                    resolved += [record.id] if record.report.rule == finding.rule else []
+                elif record.kind == "bug" and not (
+                    said_at and record.created < later(-SAME_THING_SECONDS, said_at)
+                ):
+                    return record.id
         report = await self._draft(place, session, finding, turns)
-        filed = await self._filed_from(place, waiting) if session else []
-        resolved = [record for record in filed if said_at and record.was_resolved_by(said_at)]
-        for record in filed:
-            is_recent = not said_at or record.created >= later(-SAME_THING_SECONDS, said_at)
-            if Noticed.of(report).covers(record.report) and is_recent and record not in resolved:
-                return record.id
         origin = session.origin._replace(ended=False) if session else None
-        own = [record.id for record in resolved if record.report.rule == finding.rule]
-        submitted = await self.submit_once(report, place, origin, *own, waiting=waiting)
-        if submitted and submitted.status == "reported" and session and place.mode == "chat":
-            noticed = Noticed.of(report.model_copy(update={"id": submitted.id}))
-            await in_time(noticed.remember(self._store, place))
+        submitted = await self.submit_once(report, place, origin, *resolved, waiting=waiting)
         return submitted.id if submitted else None
 
     async def submit_once(
-        self, report: Report, place: Place, origin: Origin | None, *resolved: str, waiting: bool
+        self, report: Report, place: Place, origin: Origin | None, *subject: str, waiting: bool
     ) -> Submitted | None:
-        """Once for its rule and place, and again after each is `resolved`. None if capped or erased."""
+        """Once for its rule, place and `subject`. None if capped or erased."""
         keys, name = self._notifier.keys, f"review-{report.rule}"
-        once = Quota.once(keys.quota(name, *place, *resolved, seconds=keys.retention))
+        once = Quota.once(keys.quota(name, *place, *subject, seconds=keys.retention))
         cap = Quota(keys.quota(name, seconds=HOUR), report.id, self._profile.review.per_hour, HOUR)
         waiting_since = asyncio.get_running_loop().time() if waiting else None
         try:

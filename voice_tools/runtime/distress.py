@@ -12,7 +12,7 @@ from griot.config.log import log
 from griot.config.profile import Profile, fill
 from griot.config.schema import Source
 from griot.notifications.clock import now
-from griot.notifications.delivery.submission import Distress, Submitted
+from griot.notifications.delivery.submission import Distress, Submitted, Token
 from griot.notifications.reports.report import MAX_DESCRIPTION, Statement, as_text, draft, fingerprint
 from griot.notifications.reports.turns import MAX_TURN, Turn, last_turns
 from griot.notifications.storage import users
@@ -132,6 +132,8 @@ async def report(
     source: Source | None = None,
     owner: str | None = None,
     session: Session | None = None,
+    token: Token | None = None,
+    occurred_at: datetime | None = None,
 ) -> None:
     """Tell the safeguarding contacts. `named` is who the request says that it is from.
 
@@ -155,10 +157,15 @@ async def report(
             statements, turns = [each for each in statements if not each.retold or each.text in latest], []
         by = source or (place.mode if place else "system")
         fields: dict[str, Any] = where | {"kind": "distress", "turns": turns, "created_at": disclosure.at}
-        template = draft(profile, context, by, "", "critical", **fields)
+        template = draft(profile, context, by, "", "critical", occurred_at=occurred_at, **fields)
         origin = known.origin if known else None
         return Distress(
-            template, owner=owner, origin=origin, waiting_since=waiting_since, statements=statements
+            template,
+            owner=owner,
+            origin=origin,
+            waiting_since=waiting_since,
+            token=token,
+            statements=statements,
         )
 
     distress = made_with(session) if session else await in_time(reread())

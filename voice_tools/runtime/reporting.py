@@ -1,27 +1,16 @@
 """What the tools that file reports share."""
 
-import asyncio
 from collections.abc import Mapping
-from contextlib import suppress
-from datetime import datetime
-from typing import Any, Self
-
-from pydantic import BaseModel
+from typing import Any
 
 from griot.config.context import Context
 from griot.config.profile import Profile
-from griot.config.schema import SEVERITIES, Severity, Source
-from griot.notifications.clock import later
-from griot.notifications.delivery.save import keep_text
+from griot.config.schema import SEVERITIES, Source
 from griot.notifications.delivery.submission import Submission
-from griot.notifications.reports.kinds import ReportKind
-from griot.notifications.reports.records import Records
 from griot.notifications.reports.report import Report, as_text, draft, fingerprint, short
 from griot.notifications.reports.turns import read_history, read_turns
-from griot.notifications.storage.keys import Place
 from griot.notifications.storage.quota import LimitReached
-from griot.notifications.storage.store import STORE_SECONDS, Store, StoreError
-from griot.voice_tools.runtime import distress, sessions
+from griot.voice_tools.runtime import distress
 from griot.voice_tools.runtime.definition import Reply, ToolCall
 from griot.voice_tools.runtime.distress import Disclosure
 from griot.voice_tools.runtime.schemas import HISTORY
@@ -29,54 +18,6 @@ from griot.voice_tools.runtime.schemas import HISTORY
 HISTORY_FIELDS = (HISTORY, "turns", "history", "messages")
 _NOT_SAID = {*HISTORY_FIELDS, "call_id", *Context.model_fields}
 _SHORT = ("generation_id", "app_version", "platform", "screen")
-SAME_THING_SECONDS = 300
-"""Two reports of one kind, this close together in one conversation, are taken to be about one thing."""
-_NOTICED = "noticed:"
-
-
-class Noticed(BaseModel):
-    """A report that Griot filed by itself, and what it is about."""
-
-    id: str
-    at: datetime
-    kind: ReportKind
-    severity: Severity
-    category: str | None
-    """None for a complaint, which any report may be about."""
-
-    @classmethod
-    def of(cls, report: Report) -> Self:
-        category = report.category if report.rule == "answer_rejected" else None
-        return cls(
-            id=report.id, at=report.created_at, kind=report.kind, severity=report.severity, category=category
-        )
-
-    def covers(self, report: Report) -> bool:
-        return report.kind == self.kind and self.category in (None, report.category)
-
-    async def remember(self, store: Store, place: Place) -> None:
-        await sessions.remember(store, place, _NOTICED + self.id, self.model_dump_json())
-
-
-async def _merge_with_noticed(call: ToolCall, submission: Submission) -> str | None:
-    """If Griot has just filed the same thing, keep the model's words with that report, and give its id."""
-    report = submission.report
-    store, memory = call.state.store, call.session.memory if call.session else {}
-    for name, stored in memory.items():
-        if not (store and stored and name.startswith(_NOTICED)):
-            continue
-        noticed = Noticed.model_validate_json(stored)
-        worse = report.severity == "critical" and noticed.severity != "critical"
-        if noticed.covers(report) and not worse and report.created_at < later(SAME_THING_SECONDS, noticed.at):
-            with suppress(StoreError, TimeoutError):
-                async with asyncio.timeout_at(call.started + STORE_SECONDS):
-                    record = await Records(store).get(noticed.id, extent="head")
-                    if record and record.state == "resolved":
-                        continue
-                    await keep_text(store, submission, call.place)
-                    await call.remember(name, "")  # The model's next report is about something else.
-                    return noticed.id
-    return None
 
 
 async def read_request(
@@ -131,8 +72,6 @@ async def file_bug(call: ToolCall, description: str, severity: str, category: st
         limit=call.quota(fingerprint(withheld or report.description)),
         withheld=withheld,
     )
-    if id := await _merge_with_noticed(call, submission):
-        return Reply("duplicate", call.sentence("reported"), report_id=id)
     try:
         submitted = await call.state.submit(submission)
     except LimitReached:

@@ -296,3 +296,24 @@ async def test_a_refusal_by_redis_is_not_shown_as_an_outage(griot, operator, cap
     ):
         assert "refused a command" in said and "unavailable" not in said
     assert "redis.refused" in caplog.messages
+
+
+async def test_reporting_a_call_spends_nothing_of_its_caller_and_says_what_happened(start, visit):
+    griot = await start({"reports.per_user_per_hour": 1})
+    await griot.identify(user={"id": "u-1"})
+    operator = await visit(griot).sign_in()
+    page = await operator.read("/console/calls/call-1")
+
+    for severity, outcome in (
+        ("low", "was filed."),
+        ("low", "already says that"),
+        ("critical", "was filed."),
+    ):
+        assert outcome in await operator.submit(page, "/report", description="It cuts out", severity=severity)
+
+    await griot.file("Ça coupe", "call-1")
+    assert len(await griot.reports()) == 3
+    assert (
+        "My long account"
+        in (await operator.press("/console/calls/gone/report", description="My long account")).text
+    )

@@ -136,11 +136,15 @@ async def test_a_finding_files_a_report_or_joins_the_one_that_the_call_has(start
     (report,) = await griot.reports(call_id=call.id)
     assert (report["severity"], report["category"], report["rule"]) == ("high", "answer_rejected", "analysis")
     assert "“c'était Dakar”" in report["description"]
-    assert "analysis_unreported_complaint" in [entry["event"] for entry in report["timeline"]]
+    assert len(report["further_words"]) == 1 and "“c'était Dakar”" in report["further_words"][0]["text"]
 
     call, _ = await ended(griot, sandbox, "Le micro ne marche pas", "c'était Dakar")
-    (report,) = await griot.reports(call_id=call.id)
-    assert report["rule"] == "complaint" and "analysis_answer_rejected" in repr(report["timeline"])
+    reports = await griot.reports(call_id=call.id)  # The complaint does not swallow what is graver.
+    assert {(each["rule"], each["severity"]) for each in reports} == {
+        ("complaint", "medium"),
+        ("analysis", "high"),
+    }
+    assert sum(len(each["further_words"]) for each in reports) == 1
 
 
 FAULTS = {

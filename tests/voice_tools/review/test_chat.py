@@ -125,7 +125,9 @@ async def test_turns_with_no_text_are_refused(griot):
 @pytest.mark.parametrize("model_first", [True, False])
 async def test_the_models_own_report_and_ours_are_one(griot, model_first):
     async def by_model():
-        reply = await griot.chat("report-bug", description="8 refusé", category="answer_rejected")
+        reply = await griot.chat(
+            "report-bug", description="8 refusé", severity="high", category="answer_rejected"
+        )
         return reply.headers["x-report-id"]
 
     async def by_review():
