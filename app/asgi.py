@@ -1,5 +1,6 @@
 """Assembling the ASGI application."""
 
+import re
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from functools import cache, partial
@@ -20,6 +21,8 @@ from griot.app.http.routing import mount, own_path, reply
 from griot.app.routes import intake
 from griot.app.service import Service
 
+_FOR_APPS = {"POST": re.compile(intake.PATH), "GET": re.compile(f"{intake.PATH}/[^/]+/status")}
+
 
 def assemble(service: Service, *, worker: bool = True) -> Starlette:
     endpoints = routes.discover(service)
@@ -31,7 +34,7 @@ def assemble(service: Service, *, worker: bool = True) -> Starlette:
     origins = service.settings.cors_origins
     app = Starlette(
         routes=[*mount(service, endpoints), Route("/openapi.json", openapi), *console.routes(service)],
-        middleware=[Middleware(_IntakeCors, origins=origins)] if origins else [],
+        middleware=[Middleware(_AppCors, origins=origins)] if origins else [],
         exception_handlers={HTTPException: partial(_http_error, service), Exception: _crash},
         lifespan=lambda app: running(service, worker=worker, web=True),
     )
@@ -51,22 +54,27 @@ async def running(service: Service, *, worker: bool, web: bool) -> AsyncIterator
         await service.aclose()
 
 
-class _IntakeCors:
-    """Lets the configured origins file a report, and read nothing."""
+class _AppCors:
+    """Lets the configured origins file a report and ask for its status, and do nothing else."""
 
     def __init__(self, app: ASGIApp, origins: Sequence[str]) -> None:
         self._app = app
-        self._cors = CORSMiddleware(
-            app,
-            allow_origins=origins,
-            allow_methods=["POST"],
-            allow_headers=["Authorization", "Content-Type", "Idempotency-Key"],
-            expose_headers=["Retry-After", "X-Report-Id", "X-Griot-Ignored"],
-        )
+        self._cors = {
+            method: CORSMiddleware(
+                app,
+                allow_origins=origins,
+                allow_methods=[method],
+                allow_headers=["*"],  # An app's tracing library adds its own to every request.
+                expose_headers=["Retry-After", "X-Report-Id", "X-Griot-Ignored"],
+            )
+            for method in _FOR_APPS
+        }
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        filing = scope.get("method") in ("POST", "OPTIONS") and own_path(scope) == intake.PATH
-        await (self._cors if filing else self._app)(scope, receive, send)
+        for method, path in _FOR_APPS.items():
+            if scope.get("method") in (method, "OPTIONS") and path.fullmatch(own_path(scope)):
+                return await self._cors[method](scope, receive, send)
+        return await self._app(scope, receive, send)
 
 
 async def _http_error(service: Service, request: Request, error: Exception) -> Response:
