@@ -3,21 +3,32 @@
 import asyncio
 import json
 import re
-from functools import partial
-from typing import Any
+import zlib
+from contextlib import suppress
+from typing import Any, cast
 from urllib.parse import parse_qsl
 
-from pydantic_core import from_json
 from starlette.requests import Request
 
+from griot.app.http import ignored
 from griot.app.http.problems import Problem
 
 MAX_BODY = 1024 * 1024
 MAX_FORM = 64 * 1024
 MAX_FORM_FIELDS = 200
+MAX_DEPTH = 200
 BODY_SECONDS = 15
 MAX_LARGE_BODIES = 32
 """How many bodies over `MAX_FORM` may be arriving at once. This bounds what slow clients can hold."""
+_UNITS = ((1024 * 1024, "MiB"), (1024, "KiB"), (1, "bytes"))
+_GZIP = b"\x1f\x8b"
+_OTHER_CODINGS = ("br", "compress", "deflate", "zstd")
+_CHARSET = re.compile(r'charset="?([\w-]+)')
+_CODECS = {
+    # As in browsers: what is labelled ISO-8859-1 often has the ’, œ and € of Windows.
+    **dict.fromkeys(("iso-8859-1", "iso8859-1", "latin-1", "latin1", "windows-1252", "cp1252"), "cp1252"),
+    "iso-8859-15": "iso-8859-15",
+}
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _CLOSE = {"Connection": "close"}
 _NO_ROOM = "body: too many large ones are arriving; try again"
@@ -57,20 +68,9 @@ def _make_room_for(deadline: asyncio.Timeout) -> None:
         oldest.reschedule(0)
 
 
-def _too_large(limit: int) -> Problem:
-    return Problem(
-        413, f"body: is over the limit of {'1 MiB' if limit == MAX_BODY else f'{limit // 1024} KiB'}"
-    )
-
-
-def parse_object(body: bytes, advice: str = "") -> dict[str, Any]:
-    try:
-        value = from_json(body, allow_inf_nan=False)
-    except ValueError:
-        value = _parse_leniently(body)
-    if not isinstance(value, dict):
-        raise Problem(400, f"body: should be a JSON object. {advice}".strip())
-    return value
+def _too_large(limit: int, when: str = "") -> Problem:
+    size, unit = next(each for each in _UNITS if limit % each[0] == 0)
+    return Problem(413, f"body: is over the limit of {limit // size} {unit} {when}".strip())
 
 
 async def read_form(request: Request, limit: int = MAX_FORM) -> dict[str, str]:
@@ -82,14 +82,74 @@ async def read_form(request: Request, limit: int = MAX_FORM) -> dict[str, str]:
         raise Problem(413, f"body: is over the limit of {MAX_FORM_FIELDS} form fields") from None
 
 
-def _parse_leniently(body: bytes) -> object:
-    """A BOM, UTF-16, stray bytes, raw line breaks or half an emoji must not lose a report."""
-    load = partial(json.loads, strict=False, parse_constant=lambda _: None)
+async def read_object(request: Request, limit: int = MAX_BODY, advice: str = "") -> dict[str, Any]:
+    """The body's JSON object, which is empty if there is no body. `advice` follows the cause of a 400."""
+    return parse_object(request, await read_bytes(request, limit) or b"{}", limit, advice)
+
+
+def parse_object(request: Request, body: bytes, limit: int = MAX_BODY, advice: str = "") -> dict[str, Any]:
+    """For a handler that has read the bytes itself."""
+    text = _decoded(request, _inflated(request, body, limit))
     try:
-        try:
-            value = load(body)
-        except UnicodeDecodeError:
-            value = load(body.decode("utf-8-sig", errors="replace"))
-        return from_json(_SURROGATE.sub("\ufffd", json.dumps(value, ensure_ascii=False)))
-    except (ValueError, RecursionError):
-        return None
+        # A raw line break, a NaN or half an emoji must not lose a report.
+        value = json.loads(text, strict=False, parse_constant=lambda _: None)
+        if isinstance(value, dict):
+            return cast(dict[str, Any], _storable(value))
+        cause = "should be a JSON object"
+    except json.JSONDecodeError as error:
+        cause = f"is not JSON at line {error.lineno}, column {error.colno}: {_mistake(error)}"
+    except ValueError:
+        cause = "has a number with too many digits"
+    except RecursionError:
+        cause = f"is nested over {MAX_DEPTH} deep"
+    raise Problem(400, f"body: {cause}. {advice}".strip())
+
+
+def _inflated(request: Request, body: bytes, limit: int) -> bytes:
+    """The first bytes say what is gzip, since a proxy may inflate a body and leave its header."""
+    if not body.startswith(_GZIP):
+        if (coding := request.headers.get("content-encoding", "").lower()) in _OTHER_CODINGS:
+            detail = f"Content-Encoding: {coding} cannot be read; use gzip, or none"
+            raise Problem(415, detail, headers={"Accept-Encoding": "gzip"})
+        return body
+    gzip = zlib.decompressobj(wbits=16 + zlib.MAX_WBITS)
+    with suppress(zlib.error):
+        inflated = gzip.decompress(body, max_length=limit + 1)
+        if len(inflated) > limit:
+            raise _too_large(limit, "once inflated")
+        if gzip.eof and not gzip.unused_data:
+            return inflated
+    raise Problem(400, "body: is not one whole gzip stream; it is damaged, cut short or followed by more.")
+
+
+def _decoded(request: Request, body: bytes) -> str:
+    """A declared charset counts only for what is not Unicode: some clients label UTF-8 as ISO-8859-1."""
+    unicode = json.detect_encoding(body)
+    with suppress(UnicodeDecodeError):
+        return body.decode(unicode)
+    declared = _CHARSET.search(request.headers.get("content-type", "").lower())
+    text = body.decode(_CODECS.get(declared[1], unicode) if declared else unicode, errors="replace")
+    if "\ufffd" in text:
+        ignored.note(request, ["bytes-that-are-not-utf-8"])
+    return text
+
+
+def _mistake(error: json.JSONDecodeError) -> str:
+    """The parser's messages quote nothing. Before Python 3.13, none of them names a trailing comma."""
+    before, after = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
+    if before.endswith(",") and after.startswith(("}", "]")):
+        return "a trailing comma comes before this bracket"
+    return error.msg.removesuffix(" at")
+
+
+def _storable(value: object, depth: int = 0) -> object:
+    """pydantic can write neither half an emoji, which becomes U+FFFD, nor a value of any depth."""
+    if depth > MAX_DEPTH:
+        raise RecursionError
+    if isinstance(value, str):
+        return value if value.isascii() else _SURROGATE.sub("\ufffd", value)
+    if isinstance(value, dict):
+        return {_storable(name): _storable(each, depth + 1) for name, each in value.items()}
+    if isinstance(value, list):
+        return [_storable(each, depth + 1) for each in value]
+    return value

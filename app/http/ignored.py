@@ -17,15 +17,17 @@ _MAX_LOGGED = 1000
 _PLAIN_NAME = re.compile(r"[A-Za-z_][\w.-]{0,39}", re.ASCII)
 
 
+def note(request: Request, names: Iterable[str]) -> None:
+    request.scope.setdefault(HEADER, set()).update(names)
+
+
 def note_unused(request: Request, given: Mapping[str, object], used: Iterable[str]) -> None:
-    if unused := given.keys() - used:
-        request.scope.setdefault(HEADER, set()).update(unused)
+    note(request, given.keys() - used)
 
 
 def note_unread(request: Request, given: Mapping[str, object], histories: Iterable[str]) -> None:
     """The messages from which no text could be read, as `turns.3`."""
-    if names := [f"{name}.{index}" for name in given.keys() & histories for index in unread(given[name])]:
-        request.scope.setdefault(HEADER, set()).update(names)
+    note(request, (f"{name}.{index}" for name in given.keys() & histories for index in unread(given[name])))
 
 
 @cache

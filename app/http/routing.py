@@ -16,7 +16,7 @@ from starlette.types import Scope
 
 from griot.app.http import ignored
 from griot.app.http.auth import TOOL, Credential, refusal
-from griot.app.http.bodies import parse_object, read_bytes
+from griot.app.http.bodies import read_bytes, read_object
 from griot.app.http.problems import Problem, bad_field, invalid
 from griot.app.service import Service
 from griot.config.log import log
@@ -88,7 +88,7 @@ class Endpoint:
         for name, adapter in self.inputs.items():
             given: Any
             if name == "body":
-                given = parse_object(await read_bytes(request) or b"{}")
+                given = await read_object(request)
             elif name == "query":
                 given = {key: value for key, value in request.query_params.items() if value}
             else:

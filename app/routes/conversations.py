@@ -17,7 +17,7 @@ from starlette.requests import Request
 
 from griot.app.http import ignored
 from griot.app.http.auth import BACKEND
-from griot.app.http.bodies import parse_object, read_bytes
+from griot.app.http.bodies import read_object
 from griot.app.http.idempotency import HEADER, idempotency_key
 from griot.app.http.problems import Problem, bad_field
 from griot.app.http.routing import route, validated
@@ -92,7 +92,7 @@ class ReviewRequest(BaseModel):
 @route("POST", "/api/conversations/{id:path}/config", BACKEND, sent=TurnRequest)
 async def configure(service: Service, id: Id, request: Request) -> TurnConfig:
     """The model, prompt, effort and tools for a turn or a call, as a request that is ready to send."""
-    given = parse_object(await read_bytes(request) or b"{}")
+    given = await read_object(request)
     ignored.note_unread(request, given, ["turns"])
     async with service.reviewer.listening(Place("chat", id), given) as history:
         body = validated(request, _TURN, given)

@@ -13,7 +13,7 @@ from starlette.responses import Response
 
 from griot.app.http import ignored
 from griot.app.http.auth import BACKEND, REPORT_TOKEN
-from griot.app.http.bodies import parse_object, read_bytes
+from griot.app.http.bodies import read_object
 from griot.app.http.idempotency import HEADER, idempotency_key
 from griot.app.http.problems import Problem, bad_field, checked
 from griot.app.http.routing import reply, route
@@ -89,7 +89,7 @@ class Accepted(BaseModel):
 )
 async def create_report(service: Service, request: Request) -> Response:
     """File a report. With a report token, the token's identity counts and the body's is ignored."""
-    body = parse_object(await read_bytes(request, MAX_BODY))
+    body = await read_object(request, MAX_BODY)
     token = await read_token(service, request)
     used = {*ignored.field_names(AppReport if token else NewReport), *Extras.model_fields, *HISTORY_FIELDS}
     ignored.note_unused(request, body, used if _call_id(body) else used - {"call_id"})

@@ -103,7 +103,7 @@ async def resolve(service: Service, id: Reference, request: Request) -> ReportVi
     """Close a report, with an optional note."""
     body, given = await read_bytes(request), {}
     with suppress(Problem):  # Version 0.1 took any body.
-        given = parse_object(body)
+        given = parse_object(request, body)
     note = checked(Resolution, given).note
     return await _change(service, id, Change("resolved", by="api", note=note or ""))
 

@@ -9,7 +9,7 @@ from starlette.responses import Response
 
 from griot.app.http import ignored
 from griot.app.http.auth import BACKEND, TOOL
-from griot.app.http.bodies import parse_object, read_bytes
+from griot.app.http.bodies import read_object
 from griot.app.http.problems import Problem, bad_field
 from griot.app.http.routing import Endpoint, own_path, reply
 from griot.app.service import Service
@@ -77,7 +77,7 @@ def _endpoint(service: Service, tool: Tool, mode: Mode) -> Endpoint:
 
 async def _call(service: Service, tool: Tool, mode: Mode, request: Request) -> Response:
     started, at = time.perf_counter(), now()
-    body = parse_object(await read_bytes(request), _ADVICE[mode])
+    body = await read_object(request, advice=_ADVICE[mode])
     try:
         id = _ID.validate_python(body.get(_ID_FIELD[mode]))
     except ValidationError:

@@ -49,7 +49,7 @@ async def ultravox_event(service: Service, request: Request) -> None:
             await service.refusals.inspect(raw, "ULTRAVOX_WEBHOOK_SECRET")
         raise refusal(service, ULTRAVOX.name, ULTRAVOX.description)
     try:
-        if (body := parse_object(raw)).get("event") not in EVENTS:
+        if (body := parse_object(request, raw)).get("event") not in EVENTS:
             _log_unusable("its event is unknown", raw)
             return
         event = UltravoxEvent.model_validate(body)
