@@ -1,6 +1,5 @@
 """Reading and checking the settings and the profile. Nothing is connected to, and nothing is started."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -16,8 +15,6 @@ from griot.voice_tools.conversations.agents import Agents
 from griot.voice_tools.runtime.loading import load_toolbox
 from griot.voice_tools.runtime.toolbox import Toolbox
 from griot.voice_tools.telephone.outbound import DialSettings
-
-_PLACEHOLDER = re.compile(r"\$\{.*\}|\$[A-Z_]+|<.*>|(?i:replace|change|your)[-_ ].*")
 
 
 @dataclass(frozen=True)
@@ -35,10 +32,15 @@ class Configuration:
 
 
 def read_configuration(env: Env, *, delivers: bool = True) -> Configuration:
-    """Raises ConfigError with every wrong setting. Only a process that `delivers` needs a channel."""
+    """Raises ConfigError with every wrong setting.
+
+    Only a process that `delivers` needs a channel, and secrets that cannot be guessed.
+    """
     settings, storage = env.read(Settings), _read_storage(env)
     destinations, toolbox = _read_profile(env, delivers=delivers)
     analysis, dialling = model_reader(env, toolbox.profile), env.read(DialSettings)
+    if delivers:
+        env.problems += env.guessable
     env.check()
     assert settings and storage and dialling
     if env.any_set(DialSettings) and not (dialling.is_on and env.get("TWILIO_AUTH_TOKEN")):
@@ -119,10 +121,6 @@ def _warnings(settings: Settings, *, has_phones: bool) -> Iterator[str]:
     for name, (values, effect) in secrets.items():
         if not values:
             yield f"{name} is not set: {effect}"
-        if any(len(value) < 16 for value in values):
-            yield f"{name} has under 16 characters, and can be guessed"
-        if any(map(_PLACEHOLDER.fullmatch, values)):
-            yield f"{name} looks like a placeholder or a variable that was not expanded, and can be guessed"
         for other in {owners.setdefault(value, name) for value in values} - {name}:
             yield f"{name} is the same as {other}, so whoever holds one has both"
     if not settings.public_url:

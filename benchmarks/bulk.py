@@ -15,7 +15,7 @@ import httpx
 import uvloop
 from pydantic_core import to_json
 
-from benchmarks.rig import Rig, Server, exchange
+from benchmarks.rig import SECRET, Rig, Server, exchange
 from benchmarks.sinks import Sinks
 from benchmarks.speed import REPORT
 from griot.app.configuration import read_configuration
@@ -93,7 +93,7 @@ class Operations:
         self._summary = ""
 
     async def prepare(self) -> None:
-        expect((await self._http.post("/console/sign-in", data={"key": "key"})).status_code, 303)
+        expect((await self._http.post("/console/sign-in", data={"key": SECRET})).status_code, 303)
         for number in range(CONVERSATIONS):
             path = f"/api/conversations/conversation-{number}/config"
             (await self._http.post(path, json={"user": {"id": USER}})).raise_for_status()
@@ -268,7 +268,7 @@ async def main() -> int:
             clients.push_async_callback(service.aclose)
             await fill(service.notifier)
             griot = await rig.griot("serve")
-            url, headers = f"http://127.0.0.1:{griot.port}", {"Authorization": "Bearer key"}
+            url, headers = f"http://127.0.0.1:{griot.port}", {"Authorization": f"Bearer {SECRET}"}
             http = httpx.AsyncClient(base_url=url, headers=headers, timeout=None, trust_env=False)
             operations = Operations(service.notifier, await clients.enter_async_context(http), griot.port)
             await operations.prepare()

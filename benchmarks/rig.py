@@ -16,7 +16,12 @@ from benchmarks.sinks import Sinks, read_message
 from griot.app.sandbox.redis import RedisProcess, free_port
 from tests.harness import edited_profile, process_env
 
-HEADERS = ["X-Deblo-Tool-Secret: key", "Authorization: Bearer key", "Content-Type: application/json"]
+SECRET = "for-the-benchmarks-only"
+HEADERS = [
+    f"X-Deblo-Tool-Secret: {SECRET}",
+    f"Authorization: Bearer {SECRET}",
+    "Content-Type: application/json",
+]
 
 
 class Request(NamedTuple):
@@ -51,7 +56,7 @@ class Rig:
         # With flood control off, every report is owed an email and a WhatsApp message, as with the peer.
         profile = edited_profile(folder / "profile", {"oncall.flood.pings": 0})
         secrets = dict.fromkeys(
-            ("GRIOT_TOOL_SECRET", "GRIOT_API_KEY", "GRIOT_ADMIN_KEY", "GRIOT_SIGNING_KEY"), "key"
+            ("GRIOT_TOOL_SECRET", "GRIOT_API_KEY", "GRIOT_ADMIN_KEY", "GRIOT_SIGNING_KEY"), SECRET
         )
         self.settings = providers | secrets | {"REDIS_URL": server.url, "GRIOT_PROFILE": str(profile)}
 

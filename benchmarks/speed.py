@@ -17,6 +17,7 @@ import uvloop
 from benchmarks.rig import Request, Rig, Server, exchange, ready
 from benchmarks.sinks import Sinks
 from griot.app.sandbox.redis import free_port
+from griot.notifications.signing import webhook_secret
 
 T = TypeVar("T")
 
@@ -160,7 +161,7 @@ async def time_to_email(rig: Rig, server: Server, request: Request) -> float:
 
 async def redis(rig: Rig) -> None:
     hook = rig.settings["TWILIO_BASE_URL"]
-    subscribers = [{"url": f"{hook}/{name}", "secret": "whsec_c2VjcmV0"} for name in ("one", "two")]
+    subscribers = [{"url": f"{hook}/{name}", "secret": webhook_secret()} for name in ("one", "two")]
     griot = await rig.griot("serve", GRIOT_SLACK_WEBHOOK_URL=hook, GRIOT_SUBSCRIBERS=json.dumps(subscribers))
 
     def stat(name: str) -> int:

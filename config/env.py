@@ -7,6 +7,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Self, TypeVar
 from urllib.parse import urlsplit
@@ -16,11 +17,13 @@ from dotenv.parser import Binding, parse_stream
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError, ValidationInfo
 
 from griot.config.files import ConfigError, faults, read_text
+from griot.config.guessable import weakness
 
 # "#Xy7" is left alone: a generated password may start so.
 _COMMENT = re.compile(r"#+$|#.*\s|//\s|(#+|//)(?i:todo|fixme)\b")
 _ONLY_A_COMMENT = re.compile(r"[^=]*=[ \t]+#")
 _NAMED_ADDRESS = re.compile(r'(?:export\s+)?(\w+)\s*=\s*("[^"]*"\s*<.*?)(?:\s+#.*)?')
+_MAKE_SECRET = 'python3 -c "import secrets; print(secrets.token_urlsafe())"'
 
 
 class EnvSettings(BaseModel):
@@ -49,6 +52,8 @@ class Env:
         """Set, but to nothing. For most settings that is the same as unset."""
         self.problems: list[str] = []
         self.warnings: list[str] = []
+        self.guessable: list[str] = []
+        """Weak secrets. They are problems only for a process that would rely on them."""
         self._known: set[str] = set()
 
     @classmethod
@@ -68,7 +73,7 @@ class Env:
             self.problems.append(f"{name}: holds a comment in place of a value; fill it in, or empty it")
             return None
         if value and re.search(r"\s#\s", value):
-            self._warn(f"{name} seems to end with a comment, which counts as part of its value")
+            self.warn(f"{name} seems to end with a comment, which counts as part of its value")
         return value
 
     def any_set(self, model: type[EnvSettings]) -> bool:
@@ -77,13 +82,8 @@ class Env:
     def read(self, model: type[S]) -> S | None:
         """The settings, or None after noting what is wrong with it."""
         values = self._values_of(model)
-
-        def warn_of(field: str, doubt: str) -> None:
-            known = model.model_fields.get(field)  # Else it is a field inside a setting's JSON.
-            self._warn(f"{known.alias if known else ', '.join(values)} {doubt}")
-
         try:
-            return model.model_validate(values, context=warn_of)
+            return model.model_validate(values, context=_Reading(self, model, values))
         except ValidationError as error:
             self.problems += [f"{name}: {cause}" if name else cause for name, cause in faults(error)]
             return None
@@ -108,13 +108,26 @@ class Env:
             if close := difflib.get_close_matches(name, self._known, n=1, cutoff=0.9):
                 self.warnings.append(f"{name} is not a setting; did you mean {close[0]}?")
 
-    def _warn(self, warning: str) -> None:
+    def warn(self, warning: str) -> None:
         if warning not in self.warnings:
             self.warnings.append(warning)
 
     def _values_of(self, model: type[EnvSettings]) -> dict[str, str]:
         names = (field.alias or name for name, field in model.model_fields.items())
         return {name: value for name in names if (value := self.get(name))}
+
+
+@dataclass(frozen=True)
+class _Reading:
+    """The context of the validators, through which they note what is not an error."""
+
+    env: Env
+    model: type[EnvSettings]
+    values: Mapping[str, str]
+
+    def setting(self, field: str) -> str:
+        known = self.model.model_fields.get(field)  # Else it is a field inside a setting's JSON.
+        return str(known.alias) if known else ", ".join(self.values)
 
 
 def _assignments(path: Path) -> Iterator[tuple[str, str]]:
@@ -178,8 +191,20 @@ def visible(text: str) -> str:
 
 def warn(info: ValidationInfo, doubt: str) -> None:
     """For a validator that accepts a value which is probably a mistake. `doubt` follows the name."""
-    if info.context:
-        info.context(info.field_name, doubt)
+    if reading := info.context:
+        reading.env.warn(f"{reading.setting(info.field_name)} {doubt}")
+
+
+def note_guessable(info: ValidationInfo, fault: str | None, command: str) -> None:
+    """For the validator of a secret that the operator chooses. `command` makes a good one."""
+    if fault and (reading := info.context):
+        name = reading.setting(info.field_name)
+        reading.env.guessable.append(f"{name}: holds {fault}, which can be guessed. Make one with: {command}")
+
+
+def _chosen_secret(secret: str, info: ValidationInfo) -> str:
+    note_guessable(info, weakness(secret), _MAKE_SECRET)
+    return secret
 
 
 def _http_url(typed: str) -> str:
@@ -202,7 +227,9 @@ def _base_url(url: str) -> str:
 
 Commas = BeforeValidator(split)
 Lower = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
-Secrets = Annotated[tuple[str, ...], BeforeValidator(split_secrets)]
-"""The first is used, all are accepted."""
+Secrets = Annotated[
+    tuple[Annotated[str, AfterValidator(_chosen_secret)], ...], BeforeValidator(split_secrets)
+]
+"""Chosen by the operator, not by a provider. The first is used, all are accepted."""
 Url = Annotated[str, AfterValidator(_http_url)]
 BaseUrl = Annotated[Url, AfterValidator(_base_url)]

@@ -10,7 +10,8 @@ from typing import Annotated, Any
 from itsdangerous import BadData, URLSafeTimedSerializer
 from pydantic import BeforeValidator, Field, ValidationInfo
 
-from griot.config.env import split_secrets, warn
+from griot.config.env import note_guessable, split_secrets, warn
+from griot.config.guessable import weakness
 from griot.config.settings import Settings
 
 
@@ -60,8 +61,17 @@ def decode_secret(secret: str) -> bytes | None:
         return None
 
 
+def _weakness(secret: str, key: bytes | None) -> str | None:
+    """A weak secret is no stronger for being written as whsec_ and base64."""
+    if key and secret.startswith("whsec_"):
+        return weakness(key.decode("latin-1"), "bytes") or weakness(secret.removeprefix("whsec_"))
+    return weakness(secret)
+
+
 def _webhook_key(secret: str, info: ValidationInfo) -> bytes:
-    if key := decode_secret(secret):
+    key = decode_secret(secret)
+    note_guessable(info, _weakness(secret, key), "griot webhook-secret")
+    if key:
         return key
     if key is not None or secret.startswith("whsec_"):
         raise ValueError("should be whsec_ followed by base64; griot webhook-secret makes one")

@@ -30,7 +30,7 @@ def sync(
 ) -> None:
     """Create or update the durable tools, an agent for each of the profile's, and the account webhook."""
     agents, settings = read_agents(env := Env.load())
-    for warning in env.warnings:
+    for warning in dict.fromkeys(env.warnings + env.guessable):
         typer.echo(f"Warning: {warning}", err=True)
 
     async def run() -> None:

@@ -43,10 +43,13 @@ async def test_the_token_fixes_the_identity_whatever_the_body_says(griot):
 
 
 async def test_an_expired_forged_or_foreign_token_is_refused(start, monkeypatch):
-    griot = await start(GRIOT_SIGNING_KEY="old")
+    griot = await start(GRIOT_SIGNING_KEY="old-7d1e5a93c0b64f28")
     token = await token_for(griot, user=AWA)
-    assert (await post(await start(GRIOT_SIGNING_KEY="new,old"), headers=token)).status_code == 202
-    assert (await post(await start(GRIOT_SIGNING_KEY="new"), headers=token)).status_code == 401
+    rotated = await start(GRIOT_SIGNING_KEY="new-4f9c2e71b8a05d36,old-7d1e5a93c0b64f28")
+    assert (await post(rotated, headers=token)).status_code == 202
+    assert (
+        await post(await start(GRIOT_SIGNING_KEY="new-4f9c2e71b8a05d36"), headers=token)
+    ).status_code == 401
     link = griot.service.notifier.links.signer.sign(["u", {}])
     assert (await post(griot, headers={"Authorization": f"Bearer {link}"})).status_code == 401
     for age, status in ((7 * 86400 - 60, 202), (7 * 86400 + 2, 401)):

@@ -65,14 +65,19 @@ def test_a_half_configured_service_does_not_start(values, named):
     assert named in problem
 
 
-def test_a_short_or_shared_secret_is_warned_of():
+def test_a_shared_secret_is_warned_of():
     warnings = read_configuration(
-        Env(SOUND | {"GRIOT_API_KEY": f"{'a' * 16},b", "GRIOT_ADMIN_KEY": "a" * 16})
+        Env(
+            SOUND
+            | {
+                "GRIOT_API_KEY": "new-4f9c2e71b8a05d36,old-7d1e5a93c0b64f28",
+                "GRIOT_ADMIN_KEY": "old-7d1e5a93c0b64f28",
+            }
+        )
     ).warnings
     assert [
         each.partition(",")[0] for each in warnings if "is not set" not in each and each.startswith("GRIOT_")
     ] == [
-        "GRIOT_API_KEY has under 16 characters",
         "GRIOT_ADMIN_KEY is the same as GRIOT_API_KEY",
     ]
 

@@ -72,8 +72,6 @@ def test_it_is_refused_by_name_and_without_its_value(name, value):
     ("name", "value", "words"),
     [
         ("GRIOT_ADMIN_KEY", "a-long-enough-secret # from the team", "ends? with a comment"),
-        ("GRIOT_ADMIN_KEY", "${{shared.GRIOT_ADMIN_KEY}}", "placeholder"),
-        ("GRIOT_ADMIN_KEY", "replace-with-a-random-secret", "placeholder"),
         ("GRIOT_CORS_ORIGINS", "https://app.example, app.example", "no browser"),
         ("GRIOT_WHATSAPP_TO", "+33 6 39 98 12", "ending in 12"),
     ],
@@ -86,7 +84,7 @@ def test_what_was_always_accepted_but_is_doubtful_is_warned_of(name, value, word
 def test_a_raw_forwarding_secret_is_warned_of_once(tmp_path):
     tool = {"url": "https://x.example", "description": "Looks it up.", "say": {"result": "Done."}}
     profile = edited_profile(tmp_path, {"tools.one": tool, "tools.two": tool})
-    values = SOUND | {"GRIOT_PROFILE": str(profile), "GRIOT_FORWARD_SECRET": "our-own-secret"}
+    values = SOUND | {"GRIOT_PROFILE": str(profile), "GRIOT_FORWARD_SECRET": "our-own-4f9c2e71b8"}
     configuration = read_configuration(Env(values))
     [warning] = [each for each in configuration.warnings if each.startswith("GRIOT_FORWARD_SECRET")]
     assert "griot webhook-secret" in warning and "one" in configuration.toolbox.tools

@@ -65,9 +65,10 @@ async def test_a_session_expires(operator, monkeypatch):
 
 
 async def test_withdrawing_a_key_ends_its_sessions_and_no_others(start, visit):
-    before, after = await start(GRIOT_ADMIN_KEY="clé-neuve,old"), await start(GRIOT_ADMIN_KEY="clé-neuve")
+    new, old = "la-clé-toute-neuve", "la-clé-qui-est-retirée"
+    before, after = await start(GRIOT_ADMIN_KEY=f"{new},{old}"), await start(GRIOT_ADMIN_KEY=new)
 
-    for key, status in (("old", 401), ("clé-neuve", 200)):
+    for key, status in ((old, 401), (new, 200)):
         visitor = await visit(before).sign_in(key)
         assert (await visitor.get(f"{after.url}/console")).status_code == status
 

@@ -7,7 +7,7 @@ from starlette.responses import RedirectResponse, Response
 
 from tests.harness import QUICK_RETRIES, cli, eventually
 
-OLD = "whsec_b2xkLXNlY3JldC1vbGQtc2VjcmV0"
+OLD = "whsec_b2xkLTdkMWU1YTkzYzBiNjRmMjg1"
 
 
 def subscribers(sandbox, secret=None, **events):
@@ -106,12 +106,12 @@ async def test_a_slow_subscriber_delays_no_alert(start, sandbox, subscriber):
 async def test_a_raw_secret_still_signs_with_a_warning_and_converts_to_the_same_key(
     start, sandbox, monkeypatch
 ):
-    griot = await start(**subscribers(sandbox, "our-own-secret", reports=["report.created"]))
+    griot = await start(**subscribers(sandbox, "our-own-4f9c2e71b8", reports=["report.created"]))
     await griot.delivery(await griot.file(), "webhook", "sent")
     [warning] = [each for each in griot.service.warnings if each.startswith("GRIOT_SUBSCRIBERS")]
     assert "griot webhook-secret" in warning and "our-own" not in warning
 
-    monkeypatch.setattr("sys.stdin", io.StringIO("our-own-secret\n"))
+    monkeypatch.setattr("sys.stdin", io.StringIO("our-own-4f9c2e71b8\n"))
     converted = (await cli("webhook-secret", "--convert")).stdout.strip()
     [event] = sandbox.receiver.received
     assert Webhook(converted).verify(event.body, event.headers)["type"] == "report.created"

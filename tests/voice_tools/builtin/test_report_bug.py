@@ -182,12 +182,13 @@ async def test_a_body_over_one_mebibyte_gets_413_whether_declared_or_not(griot):
 
 
 async def test_every_secret_of_a_rotation_works_and_nothing_else(start):
-    griot = await start(GRIOT_TOOL_SECRET="new, old")
+    new, old = "new-4f9c2e71b8a05d36", "old-7d1e5a93c0b64f28"
+    griot = await start(GRIOT_TOOL_SECRET=f"{new}, {old}")
     for secret, status in [
-        ("new", 200),
-        ("old", 200),
-        ("new, old", 401),
-        ("ne", 401),
+        (new, 200),
+        (old, 200),
+        (f"{new}, {old}", 401),
+        (new[:-1], 401),
         ("", 401),
         (b"\xe9", 401),
     ]:

@@ -44,7 +44,7 @@ async def state(griot, call_id="call-1"):
 @pytest.mark.parametrize("base", ["deblo", "clinic"])
 async def test_the_create_call_body_fits_ultravoxs_schema_with_unknown_keys_forbidden(start, sandbox, base):
     griot = await start(
-        base=base, GRIOT_SAFEGUARDING_EMAIL_TO="a@example.com", GRIOT_FORWARD_SECRET="whsec_c2VjcmV0"
+        base=base, GRIOT_SAFEGUARDING_EMAIL_TO="a@example.com", GRIOT_FORWARD_SECRET=sandbox.receiver.secret
     )
     body = (await create(griot, sandbox, medium={"twilio": {}})).request
 
@@ -177,14 +177,15 @@ def test_the_fixed_signature_vectors_within_the_window_both_ways(timestamp, sign
 
 
 async def test_only_a_fresh_signature_gets_in(start):
-    griot = await start(ULTRAVOX_WEBHOOK_SECRET="new,old", ULTRAVOX_WEBHOOK_WINDOW_SECONDS="600")
+    new, old = "new-4f9c2e71b8a05d36", "old-7d1e5a93c0b64f28"
+    griot = await start(ULTRAVOX_WEBHOOK_SECRET=f"{new},{old}", ULTRAVOX_WEBHOOK_WINDOW_SECONDS="600")
     now = datetime.now(UTC)
     cases = [
-        (webhook_headers(BODY, "old"), 204),
-        (webhook_headers(BODY, "new", f"{now - timedelta(minutes=5):%Y-%m-%dT%H:%M:%SZ}"), 204),
-        (webhook_headers(BODY, "new", f"{now + timedelta(hours=2):%Y-%m-%dT%H:%M:%S}+02:00"), 204),
-        (webhook_headers(BODY, "new", (now + timedelta(minutes=11)).isoformat()), 401),
-        (webhook_headers(BODY, "new", str(int(now.timestamp()))), 401),
+        (webhook_headers(BODY, old), 204),
+        (webhook_headers(BODY, new, f"{now - timedelta(minutes=5):%Y-%m-%dT%H:%M:%SZ}"), 204),
+        (webhook_headers(BODY, new, f"{now + timedelta(hours=2):%Y-%m-%dT%H:%M:%S}+02:00"), 204),
+        (webhook_headers(BODY, new, (now + timedelta(minutes=11)).isoformat()), 401),
+        (webhook_headers(BODY, new, str(int(now.timestamp()))), 401),
         (webhook_headers(BODY, "wrong"), 401),
         ({"X-Ultravox-Webhook-Signature": "00"}, 401),
         ({}, 401),

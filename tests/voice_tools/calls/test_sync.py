@@ -56,7 +56,7 @@ async def test_it_prints_what_it_makes_changes_nothing_the_second_time_and_spare
 
 @needs_schemas
 async def test_every_body_fits_ultravoxs_schemas(sync, sandbox):
-    await sync(GRIOT_PROFILE="clinic", GRIOT_FORWARD_SECRET="whsec_c2VjcmV0")
+    await sync(GRIOT_PROFILE="clinic", GRIOT_FORWARD_SECRET=sandbox.receiver.secret)
     await sync(GRIOT_SAFEGUARDING_EMAIL_TO="care@example.com")
     assert len(sandbox.ultravox.changes) == 13
     for _, path, body in sandbox.ultravox.changes:
@@ -79,11 +79,16 @@ async def test_it_follows_the_profile_and_undoes_an_edit_made_at_ultravox(sync, 
 
 async def test_it_carries_rotated_secrets(sync, sandbox):
     await sync()
-    printed = await sync(GRIOT_TOOL_SECRET="new-tool,old", ULTRAVOX_WEBHOOK_SECRET="new-hook,old")
+    printed = await sync(
+        GRIOT_TOOL_SECRET="new-tool-4f9c2e71,old-7d1e5a93c0b64f28",
+        ULTRAVOX_WEBHOOK_SECRET="new-hook-b8a05d36,old-7d1e5a93c0b64f28",
+    )
     assert changes(printed) == ["update agent", "update agent", "update webhook"]
     account = sandbox.ultravox.account
-    assert all('"toolSecret": "new-tool"' in json.dumps(agent) for agent in account["agents"].values())
-    assert [webhook["secrets"] for webhook in account["webhooks"].values()] == [["new-hook"]]
+    assert all(
+        '"toolSecret": "new-tool-4f9c2e71"' in json.dumps(agent) for agent in account["agents"].values()
+    )
+    assert [webhook["secrets"] for webhook in account["webhooks"].values()] == [["new-hook-b8a05d36"]]
 
 
 async def test_another_deployment_cannot_take_over_the_tools_by_accident(sync, sandbox):

@@ -18,8 +18,8 @@ async def griot(start):
         base="clinic",
         ULTRAVOX_BASE_URL="",
         ULTRAVOX_API_KEY="key.1",
-        ULTRAVOX_WEBHOOK_SECRET="new-hook,old-hook",
-        GRIOT_TOOL_SECRET="new-tool,old-tool",
+        ULTRAVOX_WEBHOOK_SECRET="new-hook-b8a05d36,old-hook-c0b64f28",
+        GRIOT_TOOL_SECRET="new-tool-4f9c2e71,old-tool-7d1e5a93",
         GRIOT_PUBLIC_URL=PUBLIC,
     )
 
@@ -30,7 +30,7 @@ async def test_creating_a_call(providers, griot):
     assert (await griot.backend("POST", "/api/voice/calls", body)).status_code == 201
 
     prompt = griot.service.agents.prompts["reception", "voice"]
-    callback = {"url": f"{PUBLIC}/webhooks/ultravox", "secrets": ["new-hook"]}
+    callback = {"url": f"{PUBLIC}/webhooks/ultravox", "secrets": ["new-hook-b8a05d36"]}
     days = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
     tool = {
         "modelToolName": "opening_hours",
@@ -64,7 +64,7 @@ async def test_creating_a_call(providers, griot):
         "maxDuration": "3600s",
         "joinTimeout": "9s",
         "recordingEnabled": False,
-        "selectedTools": [{"temporaryTool": tool, "authTokens": {"toolSecret": "new-tool"}}],
+        "selectedTools": [{"temporaryTool": tool, "authTokens": {"toolSecret": "new-tool-4f9c2e71"}}],
         "metadata": {
             "conversation_id": "conv-1",
             "agent": "reception",

@@ -64,7 +64,7 @@ async def test_any_2xx_is_done_and_is_not_sent_again(call, providers, status, bo
 
 async def test_a_refusal_reaches_the_model_and_costs_nothing_but_a_refused_key_is_an_outage(start, sandbox):
     desk = {
-        "GRIOT_FORWARD_SECRET": "whsec_c2VjcmV0",
+        "GRIOT_FORWARD_SECRET": sandbox.receiver.secret,
         "CLINIC_REQUEST_CALLBACK_URL": sandbox.receiver.url("desk"),
     }
     griot = await start(base="clinic", **desk)

@@ -68,7 +68,7 @@ async def test_a_number_has_one_id_for_limits_and_erasure_and_a_withheld_one_has
         statuses.append((await call.use("report_bug", description="x")).json()["status"])
     assert statuses == ["reported", "limited", *["reported"] * 4]
 
-    rotated = await start(GRIOT_SIGNING_KEY=f"new,{griot.settings['GRIOT_SIGNING_KEY']}")
+    rotated = await start(GRIOT_SIGNING_KEY=f"new-4f9c2e71b8a05d36,{griot.settings['GRIOT_SIGNING_KEY']}")
     erased = (await rotated.operator("DELETE", "/api/users/+225 07 07 12 34 56")).json()
     assert (erased["reports"], erased["calls"]) == (1, 2)
 
