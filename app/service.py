@@ -4,6 +4,7 @@ import asyncio
 from typing import assert_never
 
 from griot.app.configuration import Configuration
+from griot.app.durability import Durability
 from griot.app.http.ignored import IgnoredNames
 from griot.app.http.refusals import Refusals
 from griot.app.metrics import Metrics
@@ -51,6 +52,7 @@ class Service:
 
         self.http = new_client()
         self.store = Store(configuration.storage)
+        self.durability = Durability(self.store)
         self.clients = Clients(self.http, settings.public_url)
         for destination in configuration.destinations:
             destination.prepare(self.clients)
@@ -87,6 +89,7 @@ class Service:
             log.warning("settings.warning", extra={"detail": warning})
         if web:
             self._background = list(map(asyncio.create_task, [self.pools.follow(), self.reviewer.warm_up()]))
+        self._background.append(asyncio.create_task(self.durability.watch()))
         if worker:
             self.worker = Worker(self.notifier, self._run_job, self.settings.heartbeat_seconds)
             self._working = asyncio.create_task(self.worker.run())

@@ -93,6 +93,7 @@ class Visit:
             "outcome": outcome,
             "undo_id": undo_id,
             "health": None,
+            "unsafe_redis": self.service.durability.unsafe if self.is_operator else [],
             "pools": [],
             "safeguarding": {},
         }

@@ -7,9 +7,10 @@ from contextlib import aclosing, suppress
 
 import httpx
 
+from griot.app import durability
 from griot.app.configuration import read_configuration
 from griot.app.doctor import providers, redis
-from griot.app.doctor.finding import Finding
+from griot.app.finding import Finding
 from griot.app.service import Service
 from griot.config.context import Context
 from griot.config.env import Env
@@ -66,14 +67,14 @@ async def _redis(service: Service) -> AsyncIterator[Finding]:
     store = service.store
     try:
         await store.probe()
+        known = await store.server_info()
         delivery, pools = await health(service.notifier), await service.pools.show()
     except StoreError as error:
         yield Finding("FAIL", "Redis", str(error), "check REDIS_URL, and that Redis is running and not full")
         return
-    known = await store.server_info()
     yield Finding("ok", "Redis", f"takes writes; version {known.get('redis_version', 'unknown')}")
-    yield redis.persistence(known)
-    yield redis.eviction(known)
+    yield durability.persistence(known)
+    yield durability.eviction(known)
     yield redis.connections(known, store.storage, delivery.workers)
     for finding in _delivery(delivery):
         yield finding

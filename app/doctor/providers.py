@@ -7,7 +7,7 @@ from typing import Any
 import httpx
 from pydantic import BaseModel, ValidationError
 
-from griot.app.doctor.finding import Finding
+from griot.app.finding import Finding
 from griot.app.service import Service
 from griot.config.env import Env
 from griot.config.pool import Pool

@@ -180,12 +180,12 @@ class Store:
 
     async def server_info(self) -> dict[str, Any]:
         """INFO and `appendfsync` of the node that holds the reports, as far as the host shows them."""
-        client: Any = self.redis
+        # Only a cluster needs the node named. Elsewhere, the pipeline saves a connection.
+        call = self.call_blocking if self.is_cluster else self.call
         known: dict[str, Any] = {}
-        with suppress(*REDIS_FAULTS):  # Managed hosts often disable CONFIG.
-            node = await self._core_node()
-            known |= await client.info(**node)
-            known |= await client.config_get("appendfsync", **node)
+        for command in (["INFO"], ["CONFIG GET", "appendfsync"]):
+            with suppress(Refused):  # Managed hosts often disable CONFIG.
+                known |= await call(*command)
         return known
 
     async def aclose(self) -> None:

@@ -4,6 +4,7 @@ import pytest
 from starlette.responses import JSONResponse
 from starlette.routing import Route
 
+from griot.app import durability
 from griot.app.doctor import redis
 from griot.config.settings import Storage
 from tests.harness import cli
@@ -45,7 +46,7 @@ async def test_it_passes_on_a_host_that_hides_its_settings(doctor, new_redis, hi
     ],
 )
 def test_unsafe_is_told_from_cannot_be_checked(info, persistence, eviction):
-    findings = [redis.persistence(info), redis.eviction(info)]
+    findings = [durability.persistence(info), durability.eviction(info)]
     assert [each.level for each in findings] == [persistence, eviction]
     assert all((HIDDEN in each.detail) == (each.level == "warn") for each in findings)
 
