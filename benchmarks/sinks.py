@@ -18,7 +18,7 @@ class Sinks:
     async def start(self) -> dict[str, str]:
         """Listen on loopback, and return the settings that point here."""
         self._servers = [
-            await asyncio.start_server(each, "127.0.0.1", 0, backlog=1024)
+            await asyncio.start_server(each, "127.0.0.1", 0, backlog=1024, limit=2**23)
             for each in (self._smtp, self._http)
         ]
         smtp, http = (server.sockets[0].getsockname()[1] for server in self._servers)

@@ -53,6 +53,10 @@ class Stems:
                 for stem in rarest:
                     self._branches[stem] = self._branches.get(stem, ()) + branch
         _needed.cache_clear()
+        self._lengths: dict[str, tuple[int, ...]] = {}
+        """How long a stem may be, by its first three characters. Any two characters may be one."""
+        for stem in self._known:
+            self._lengths[stem[:3]] = tuple({*self._lengths.get(stem[:3], (2,)), len(stem)})
         self._stems_in = lru_cache(maxsize=4096)(self._find_stems)
 
     def possible(self, folded: str) -> list[Group]:
@@ -68,8 +72,11 @@ class Stems:
 
     def _find_stems(self, word: str) -> tuple[str, ...]:
         word = f" {_caseless(word)} "
-        ends = range(2, len(word) + 1)
-        parts = [word[start:end] for end in ends for start in range(max(end - _LONGEST, 0), end - 1)]
+        parts = [
+            word[start : start + length]
+            for start in range(len(word) - 1)
+            for length in self._lengths.get(word[start : start + 3], (2,))
+        ]
         return tuple(self._known[stem] for stem in self._known.keys() & parts)
 
 

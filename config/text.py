@@ -33,7 +33,8 @@ def fold(text: str) -> str:
 
 def unaccented(text: str) -> str:
     """Also with two letters for each ligature, as a keyboard without them writes it."""
-    return _ACCENTS.sub("", unicodedata.normalize("NFKD", text)).translate(_LIGATURES)
+    plain = text if text.isascii() else _ACCENTS.sub("", unicodedata.normalize("NFKD", text))
+    return plain if plain.isascii() else plain.translate(_LIGATURES)
 
 
 def cut(text: str, characters: int) -> str:

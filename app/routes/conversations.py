@@ -26,7 +26,7 @@ from griot.config import call_fields
 from griot.config.call_fields import CallFields
 from griot.config.context import Context, Id, read_flat
 from griot.notifications.clock import now
-from griot.notifications.reports.turns import read_history
+from griot.notifications.reports.turns import read_long_history
 from griot.notifications.retry import SendError
 from griot.notifications.storage.keys import Place
 from griot.notifications.storage.transaction import Conflict
@@ -114,7 +114,7 @@ async def configure(service: Service, id: Id, request: Request) -> TurnConfig:
 async def review(service: Service, id: Id, body: ReviewRequest, request: Request) -> Reviewed:
     """Read the last turns, which end with the model's reply, before that reply is shown."""
     ignored.note_unread(request, dict(body), ["turns"])
-    turns = read_history(body.turns)
+    turns = await read_long_history(body.turns)
     if not turns:
         raise bad_field("turns", "should hold chat messages with a role of user or assistant, and text")
     with service.failures.watching_review("chat"):

@@ -8,12 +8,14 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
+from griot.config.pace import Pace
 from griot.config.text import clean, cut
 
 MAX_TURN = 2000
 TOOL_RESULT = "<tool_result"
 """How a background tool's result begins. Ultravox stores it as the user's words."""
 
+_CHECKED = 500
 _NOT_SPEECH = (TOOL_RESULT, "(New Call)")  # The second is Ultravox's own opening cue.
 _SPEAKERS = {"user": "user", "human": "user", "agent": "agent", "assistant": "agent", "model": "agent"}
 _TEXT_PARTS = ("text", "input_text", "output_text")
@@ -31,6 +33,16 @@ def read_history(history: object) -> list[Turn]:
     return list(filter(None, map(_turn, _messages(history))))
 
 
+async def read_long_history(history: object) -> list[Turn]:
+    """The same for a request's, which may have thousands of messages."""
+    turns, pace = [], Pace()
+    for message in _messages(history):
+        if turn := _turn(message):
+            turns.append(turn)
+        await pace.give_way()
+    return turns
+
+
 def read_turns(history: object, last: int) -> list[Turn]:
     """Only the last of them, as they are stored."""
     newest_first = filter(None, map(_turn, reversed(_messages(history))))
@@ -46,14 +58,21 @@ def tool_calls(messages: list[dict[str, Any]]) -> Iterator[tuple[str, dict[str, 
 
 
 def unread(history: object) -> list[int]:
-    """The positions of the messages that may have had someone's words, but from which none could be read."""
-    return [index for index, each in enumerate(_messages(history)) if not (_text(each) or _is_silent(each))]
+    """The positions of the last messages that may have had someone's words, but had none to be read."""
+    last = list(enumerate(_messages(history)))[-_CHECKED:]
+    return [index for index, each in last if not (_text(each) or _is_silent(each))]
 
 
 def joined(messages: Sequence[Turn]) -> list[Turn]:
     """Consecutive messages of one side are one turn, with a line each."""
     runs = groupby(messages, lambda message: message.role)
     return [Turn(role=role, text="\n".join(each.text for each in run)) for role, run in runs]
+
+
+def last_joined(messages: Sequence[Turn], count: int) -> list[Turn]:
+    """The last turns, as they are stored. The earlier messages are not looked at."""
+    runs = islice(groupby(reversed(messages), lambda message: message.role), count)
+    return last_turns(joined([each for _, run in runs for each in run][::-1]), count)
 
 
 def last_user_index(turns: Sequence[Turn]) -> int:

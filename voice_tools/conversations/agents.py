@@ -16,7 +16,7 @@ from griot.config.prompts import Prompt
 from griot.config.settings import Settings
 from griot.config.text import clean
 from griot.notifications.reports.report import AnyText
-from griot.notifications.reports.turns import MAX_TURN, Turn, read_history, read_turns
+from griot.notifications.reports.turns import MAX_TURN, Turn, read_long_history, read_turns
 from griot.voice_tools.conversations.openrouter import MAX_TOKENS, takes_temperature
 from griot.voice_tools.runtime.definition import Tool
 from griot.voice_tools.runtime.schemas import chat_tool, tools_digest, ultravox_tool
@@ -41,9 +41,9 @@ class TurnRequest(BaseModel, frozen=True):
     turns: Any = Field(None, description="The last chat messages, ending with the user's")
 
 
-def chat_history(turns: object, message: str) -> list[Turn]:
+async def chat_history(turns: object, message: str) -> list[Turn]:
     """A config request's messages. `message` is the last of them, unless `turns` ends with it already."""
-    history, said = read_history(turns), clean(message)
+    history, said = await read_long_history(turns), clean(message)
     is_there = history and history[-1].role == "user" and said in history[-1].text
     return [*history, Turn(role="user", text=said)] if said and not is_there else history
 

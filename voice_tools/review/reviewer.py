@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field
 
 from griot.config.context import read_flat
 from griot.config.log import log
+from griot.config.pace import Pace
 from griot.config.profile import Profile, fill
 from griot.config.review import Rule, Topic
 from griot.notifications.delivery.failures import Failures
@@ -17,7 +18,7 @@ from griot.notifications.delivery.submit import Intake
 from griot.notifications.reports.report import Statement, as_text
 from griot.notifications.reports.turns import (
     Turn,
-    joined,
+    last_joined,
     last_turns,
     last_user_index,
     read_history,
@@ -78,7 +79,7 @@ class Reviewer:
     @asynccontextmanager
     async def listening(self, place: Place, request: Mapping[str, Any]) -> AsyncIterator[list[Turn]]:
         """Report a config request's distress once it has stored who the user is, or has been refused."""
-        history, found = chat_history(request.get("turns"), as_text(request.get("message"))), None
+        history, found = await chat_history(request.get("turns"), as_text(request.get("message"))), None
         if self._toolbox.reads_conversations:
             found = await distress.read(self._profile, history, [request.get("subject")], ends_now=True)
         try:
@@ -92,7 +93,7 @@ class Reviewer:
     ) -> Verdict | None:
         """The verdict on the user's last message. Files what that message calls for. Never fails."""
         if history and history[-1].role == "user":
-            turns = last_turns(joined(history), CHAT_TURNS)
+            turns = last_joined(history, CHAT_TURNS)
             with suppress(Exception), self.failures.watching_review("chat"):
                 return await self._before_reply(place, agent, turns, has_memory)
         return None
@@ -119,7 +120,7 @@ class Reviewer:
         if self._toolbox.reads_conversations and (disclosure := await distress.read(self._profile, history)):
             await distress.report(self._state, self._profile, disclosure, place)
             found.append(Found(rule="distress", report_id=disclosure.report_id))
-        turns = last_turns(joined(history), CHAT_TURNS)
+        turns = last_joined(history, CHAT_TURNS)
         session = await in_time(sessions.read(self._store, place))
         memory = session.memory if session else {}
         judged = await self._in_time(self._judge.after_reply(turns, memory))
@@ -157,7 +158,7 @@ class Reviewer:
             await distress.report(self._state, self._profile, found, place, session=session)
 
     async def after_call(self, place: Place, session: Session, history: Sequence[Turn]) -> None:
-        turns = last_turns(joined(history), CALL_TURNS)
+        turns = last_joined(history, CALL_TURNS)
         judged = await self._judge.after_call(turns, session.memory)
         await self.reports.file(place, session, turns, await self._findings(turns, judged), waiting=False)
 
@@ -188,10 +189,10 @@ class Reviewer:
 
 
 async def first_complaint(profile: Profile, turns: Sequence[Turn], since: int = 0) -> Finding | None:
+    pace = Pace()
     for index, turn in enumerate(turns[since:], since):
         previous = turns[index - 1].text if index else ""
         if turn.role == "user" and (clause := profile.wording.find("complaint", turn.text, previous)):
             return Finding("complaint", clause, index)
-        if index % CHAT_TURNS == CHAT_TURNS - 1:
-            await asyncio.sleep(0)  # So that no tool's reply waits for a long transcript.
+        await pace.give_way()
     return None

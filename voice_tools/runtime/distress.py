@@ -9,6 +9,7 @@ from typing import Any
 
 from griot.config.context import Context
 from griot.config.log import log
+from griot.config.pace import Pace
 from griot.config.profile import Profile, fill
 from griot.config.schema import Source
 from griot.notifications.clock import now
@@ -24,7 +25,6 @@ from griot.voice_tools.runtime.state import ToolState
 
 _OVERLAP = 300
 """A long text is read in pieces, which overlap so that no sentence is only ever seen in halves."""
-_PIECES_AT_ONCE = 8
 
 
 @dataclass
@@ -64,11 +64,10 @@ async def read(
     flagged: str | None = None,
 ) -> Disclosure | None:
     """`fields` are said now, and so is the last turn if the history `ends_now`. `flagged` needs no rule."""
-    found, end = Disclosure(), 0
+    found, end, pace = Disclosure(), 0, Pace()
     if flagged:
         found.statements.append(Statement(flagged, flagged=True))
-    pieces = chain(_pieces(history, fields), _pairs(history, found.texts))
-    for count, (whole, piece, index) in enumerate(pieces, 1):
+    for whole, piece, index in chain(_pieces(history, fields), _pairs(history, found.texts)):
         in_history = index < len(history)
         previous = history[index - 1].text[-MAX_TURN:] if in_history and index else ""
         if profile.wording.find("distress", piece, previous):
@@ -77,8 +76,7 @@ async def read(
                 found.statements.append(Statement(piece, retold=is_retold))
             found.texts.add(whole)
             end = max(end, index + 2)  # With the reply to it.
-        if count % _PIECES_AT_ONCE == 0:
-            await asyncio.sleep(0)  # So that no other caller's reply waits for a long text.
+        await pace.give_way()
     if not found.statements and flagged is None:
         return None
     found.statements = distinct(found.statements)
@@ -98,9 +96,9 @@ def _pairs(history: Sequence[Turn], found: set[str]) -> Iterator[tuple[str, str,
 
 def _pieces(history: Sequence[Turn], fields: Iterable[object]) -> Iterator[tuple[str, str, int]]:
     """Each with the text that it is from, and that text's place in the history. Fields come after it."""
-    texts = [(turn.text, turn.text, index) for index, turn in enumerate(history) if turn.role == "user"]
-    texts += [(as_text(value), "\n".join(_strings(value)), len(history)) for value in fields]
-    for whole, text, index in texts:
+    said = ((turn.text, turn.text, index) for index, turn in enumerate(history) if turn.role == "user")
+    given = ((as_text(value), "\n".join(_strings(value)), len(history)) for value in fields)
+    for whole, text, index in chain(said, given):
         for start in range(0, max(len(text) - _OVERLAP, bool(text)), MAX_TURN - _OVERLAP):
             yield whole, text[start : start + MAX_TURN], index
 

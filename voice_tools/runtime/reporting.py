@@ -8,7 +8,7 @@ from griot.config.profile import Profile
 from griot.config.schema import SEVERITIES, Source
 from griot.notifications.delivery.submission import Submission
 from griot.notifications.reports.report import Report, as_text, draft, fingerprint, short
-from griot.notifications.reports.turns import read_history, read_turns
+from griot.notifications.reports.turns import read_long_history, read_turns
 from griot.notifications.storage.quota import LimitReached
 from griot.voice_tools.runtime import distress
 from griot.voice_tools.runtime.definition import Reply, ToolCall
@@ -24,7 +24,7 @@ async def read_request(
     profile: Profile, request: Mapping[str, Any], flagged: str | None = None
 ) -> Disclosure | None:
     """The distress in any of a request's text, whichever field it is in."""
-    history = [turn for name in HISTORY_FIELDS if name in request for turn in read_history(request[name])]
+    history = [turn for name in HISTORY_FIELDS for turn in await read_long_history(request.get(name))]
     fields = [value for name, value in request.items() if name not in _NOT_SAID and value not in SEVERITIES]
     return await distress.read(profile, history, fields, flagged=flagged)
 
