@@ -4,6 +4,7 @@
 
 Two web processes, two workers and Redis run on loopback, with providers that hang, refuse and rate-limit.
 Who is on call changes as they go, and each process learns of it only when it restarts.
+In a second run Redis restarts empty, and one web process is spared: all that it confirmed must be told.
 The seed fixes the calls, the order of the kills and the providers' faults; timing still varies.
 """
 
@@ -18,88 +19,29 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import AsyncExitStack, suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import httpx
 import uvloop
 
+from benchmarks.chaos_findings import QUOTA, SPARED, Findings, Statements, Untold
 from griot.app.sandbox import Sandbox, open_sandbox
 from griot.app.sandbox.redis import RedisProcess
 from griot.app.sandbox.twilio import error
 from tests.harness import Client, Process, edited_profile
 
-QUOTA = 3
 PROFILE = {"oncall.flood.pings": 0, "tools.report_bug.limit": QUOTA}
 CALLS_AT_ONCE = 16
 TRIES = 120
 DELAYS = (0.02, 2, 30)  # A provider's seconds: usual, slow, and hanging past every timeout.
+STORING_SECONDS = 5
+"""For the processes to store what they hold, before the queue is looked at."""
 DRAIN_SECONDS = 300
 _ID = re.compile(r"(?:^\[|delivery=)([0-9A-Z]+)")
 _CALL = re.compile(r"call-\d+")
 _STATEMENT = re.compile(r"peur-\d+-\d+")
 CARE = "care@example.com"
-
-Copies = list[tuple[str, str]]
-"""A report's id and its call, once for each copy seen."""
-
-
-@dataclass
-class Findings:
-    confirmed: Mapping[str, str]
-    """The call of each report that a caller heard confirmed."""
-    stored: Copies
-    email: Copies
-    whatsapp: Copies
-
-    def missing_from(self, copies: Copies) -> set[str]:
-        return self.confirmed.keys() - dict(copies).keys()
-
-    def over_quota(self) -> set[str]:
-        ids = defaultdict(set)
-        for id, call in (*self.confirmed.items(), *self.stored, *self.email, *self.whatsapp):
-            ids[call].add(id)
-        return {call for call, reports in ids.items() if len(reports) > QUOTA}
-
-    def holds(self, direct: bool) -> bool:
-        """The direct path promises less: that a confirmed report reached someone."""
-        if direct:
-            return bool(self.confirmed) and not self.missing_from(self.email + self.whatsapp)
-        missing = any(map(self.missing_from, (self.stored, self.email, self.whatsapp)))
-        return bool(self.confirmed) and not missing and not self.over_quota()
-
-    def __str__(self) -> str:
-        lines = [f"{'confirmed':10}{len(self.confirmed)} reports"]
-        for name, copies in (("store", self.stored), ("email", self.email), ("whatsapp", self.whatsapp)):
-            distinct, missing = len(set(copies)), sorted(self.missing_from(copies))
-            extra = len(copies) - distinct
-            lines.append(
-                f"{name:10}{distinct} reports, {len(missing)} missing, "
-                f"{extra} duplicates ({extra / max(distinct, 1):.2%}) {' '.join(missing[:10])}".rstrip()
-            )
-        return "\n".join([*lines, f"{'quota':10}{len(self.over_quota())} calls over"])
-
-
-@dataclass
-class Statements:
-    """Of distress, by where each was seen."""
-
-    confirmed: set[str]
-    stored: set[str]
-    emailed: set[str]
-    leaked: set[str]
-
-    def holds(self, direct: bool) -> bool:
-        kept = self.emailed if direct else self.emailed & self.stored
-        return bool(self.confirmed) and self.confirmed <= kept and not self.leaked
-
-    def __str__(self) -> str:
-        return (
-            f"{'distress':10}{len(self.confirmed)} statements, "
-            f"{len(self.confirmed - self.stored)} not stored, "
-            f"{len(self.confirmed - self.emailed)} not emailed, {len(self.leaked)} told to the team"
-        )
 
 
 def plan_calls(reports: int, dice: random.Random) -> dict[str, list[str]]:
@@ -127,9 +69,10 @@ def add_provider_faults(sandbox: Sandbox, seed: int) -> None:
 
 
 class Load:
-    def __init__(self, clients: list[Client], dice: random.Random) -> None:
+    def __init__(self, clients: Mapping[str, Client], dice: random.Random) -> None:
         self.confirmed: dict[str, str] = {}
         self.statements: set[str] = set()
+        self.confirmed_by: defaultdict[str, set[str]] = defaultdict(set)
         self.replies: Counter[str] = Counter()
         self._clients, self._dice = clients, dice
 
@@ -149,16 +92,19 @@ class Load:
         """Insist until there is an answer, so that a write whose reply was lost is repeated."""
         tool = "flag-distress" if _STATEMENT.match(text) else "report-bug"
         for _ in range(TRIES):
+            web = self._dice.choice(sorted(self._clients))
             try:
-                reply = await self._dice.choice(self._clients).voice(tool, call, description=text)
+                reply = await self._clients[web].voice(tool, call, description=text)
                 status = reply.raise_for_status().json()["status"]
             except httpx.TransportError:
                 status = "no answer"
             self.replies[status] += 1
             if status in ("reported", "duplicate") and tool == "flag-distress":
                 self.statements.add(text)
+                self.confirmed_by[text].add(web)
             elif status in ("reported", "duplicate"):
                 self.confirmed[reply.headers["x-report-id"]] = call
+                self.confirmed_by[reply.headers["x-report-id"]].add(web)
             if status not in ("unavailable", "no answer"):
                 return
             await asyncio.sleep(0.5)
@@ -175,6 +121,7 @@ async def kill_at_random(
     serving: Callable[[], Awaitable[None]],
     every: float,
     dice: random.Random,
+    empty: bool,
 ) -> Counter[str]:
     """In shuffled rounds, so that each is killed at least once.
 
@@ -194,7 +141,8 @@ async def kill_at_random(
             if isinstance(victim, Process):
                 changes += dice.random() < 0.5
                 victim.settings |= on_call(changes)
-            await asyncio.to_thread(victim.start)
+            start = victim.start_empty if empty and isinstance(victim, RedisProcess) else victim.start
+            await asyncio.to_thread(start)
         await serving()
     return kills
 
@@ -236,7 +184,7 @@ async def observe(client: Client, sandbox: Sandbox, load: Load) -> tuple[Finding
     return Findings(load.confirmed, stored, email, whatsapp), Statements(load.statements, *seen)
 
 
-async def run(options: argparse.Namespace, folder: Path) -> bool:
+async def run(options: argparse.Namespace, folder: Path, *, empty: bool) -> bool:
     async with AsyncExitStack() as stack:
         sandbox = await stack.enter_async_context(open_sandbox())
         add_provider_faults(sandbox, options.seed)
@@ -254,28 +202,29 @@ async def run(options: argparse.Namespace, folder: Path) -> bool:
             processes[name] = process = Process(settings, folder / f"{name}.log", *command)
             stack.callback(process.kill)
             settings.setdefault("GRIOT_PUBLIC_URL", process.url)
-        webs = [processes["web-1"], processes["web-2"]]
+        webs = {name: processes[name] for name in ("web-1", "web-2")}
         http = await stack.enter_async_context(httpx.AsyncClient(timeout=30, trust_env=False))
 
         async def serving() -> None:
-            await asyncio.gather(*(web.ready(http) for web in webs))
+            await asyncio.gather(*(web.ready(http) for web in webs.values()))
 
         await serving()
-        clients = [Client(web.url, settings, http) for web in webs]
+        clients = {name: Client(web.url, settings, http) for name, web in webs.items()}
 
         started, dice = time.monotonic(), random.Random(options.seed)
         calls, load = plan_calls(options.reports, dice), Load(clients, dice)
         async with asyncio.TaskGroup() as group:
             loading = group.create_task(load.run(calls, options.reports / options.rate))
             victims: dict[str, Process | RedisProcess] = {**processes, "redis": redis}
-            kills = await kill_at_random(
-                victims, loading, serving, options.every, random.Random(options.seed)
-            )
-        if options.direct:  # What was sent directly is stored once its slowest channel has answered.
-            await asyncio.sleep(25)
-        finished = await drained(clients[0])
-        findings, statements = await observe(clients[0], sandbox, load)
+            if empty:
+                del victims[SPARED]
+            order = random.Random(options.seed)
+            kills = await kill_at_random(victims, loading, serving, options.every, order, empty)
+        await asyncio.sleep(STORING_SECONDS)
+        finished = await drained(clients[SPARED])
+        findings, statements = await observe(clients[SPARED], sandbox, load)
 
+    print("Redis restarts", "empty" if empty else "with its data")
     print(f"seed {options.seed}: {options.reports} reports on {len(calls)} calls", end=", ")
     print(f"{time.monotonic() - started:.0f} s")
     for title, counts in (("kills", kills), ("replies", load.replies)):
@@ -285,6 +234,10 @@ async def run(options: argparse.Namespace, folder: Path) -> bool:
     print(findings, statements, sep="\n")
     if not finished:
         print(f"deliveries were still pending after {DRAIN_SECONDS} s")
+    if empty:
+        untold = Untold(load.confirmed_by, {*dict(findings.email + findings.whatsapp), *statements.emailed})
+        print(untold)
+        return finished and untold.holds() and not statements.leaked
     return finished and findings.holds(options.direct) and statements.holds(options.direct)
 
 
@@ -302,9 +255,11 @@ def main() -> int:
     if options.keep and options.keep.exists():
         parser.error("--keep: this folder already exists")
     with tempfile.TemporaryDirectory(prefix="griot-chaos-") as folder:
-        passed = uvloop.run(run(options, (options.keep or Path(folder)).resolve()))
-    print("PASS" if passed else "FAIL")
-    return 0 if passed else 1
+        root = (options.keep or Path(folder)).resolve()
+        kept = uvloop.run(run(options, root / "kept", empty=False))
+        emptied = uvloop.run(run(options, root / "emptied", empty=True))
+    print("PASS" if kept and emptied else "FAIL")
+    return 0 if kept and emptied else 1
 
 
 if __name__ == "__main__":

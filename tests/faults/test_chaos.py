@@ -9,9 +9,12 @@ from benchmarks import chaos
 @pytest.mark.slow
 @pytest.mark.timeout(600)
 @pytest.mark.usefixtures("redis")  # For its check that a Redis is installed.
-async def test_a_short_chaos_run_loses_no_confirmed_report_and_exceeds_no_quota(tmp_path, monkeypatch):
+@pytest.mark.parametrize("empty", [False, True])
+async def test_a_short_chaos_run_leaves_nothing_confirmed_untold(tmp_path, monkeypatch, empty):
     monkeypatch.setattr(chaos, "DELAYS", (0.02, 1, 3))
-    assert await chaos.run(Namespace(reports=200, rate=30, every=1, seed=1, direct=False), tmp_path)
+    assert await chaos.run(
+        Namespace(reports=200, rate=30, every=1, seed=1, direct=False), tmp_path, empty=empty
+    )
 
 
 def test_the_chaos_run_fails_on_a_missing_report_or_an_exceeded_quota():
@@ -31,3 +34,10 @@ def test_the_chaos_run_fails_on_a_statement_that_is_lost_or_leaked():
     assert sound.holds(direct=False)
     for fault in ({"stored": set()}, {"emailed": set()}, {"leaked": {"a"}}, {"confirmed": set()}):
         assert not replace(sound, **fault).holds(direct=False)
+
+
+def test_with_an_empty_redis_the_chaos_run_fails_on_what_a_living_process_left_untold():
+    confirmed_by = {"A": {"web-1"}, "B": {"web-2"}, "peur-1-0": {"web-1", "web-2"}}
+    assert chaos.Untold(confirmed_by, {"A", "peur-1-0"}).holds()
+    assert not chaos.Untold(confirmed_by, {"A", "B"}).holds()
+    assert not chaos.Untold(confirmed_by, {"B", "peur-1-0"}).holds()
