@@ -10,8 +10,8 @@ from griot.notifications.channels import discover
 from griot.notifications.channels.destination import Destination, Setup
 from griot.notifications.channels.twilio import TwilioSettings
 from griot.notifications.storage.connection import check_url
-from griot.voice_tools.analysis.reader import ModelReader, model_reader
 from griot.voice_tools.conversations.agents import Agents
+from griot.voice_tools.review.analysis.reader import ModelReader, model_reader
 from griot.voice_tools.runtime.loading import load_toolbox
 from griot.voice_tools.runtime.toolbox import Toolbox
 from griot.voice_tools.telephone.outbound import DialSettings

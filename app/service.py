@@ -22,22 +22,22 @@ from griot.notifications.notifier import Notifier
 from griot.notifications.signing import Links, Signer
 from griot.notifications.storage import jobs
 from griot.notifications.storage.store import Store
-from griot.voice_tools.calls.analysis import Analyst
-from griot.voice_tools.calls.background import run_tool
-from griot.voice_tools.calls.completion import complete_call
-from griot.voice_tools.calls.creation import Creator
-from griot.voice_tools.calls.reading import CallReader
-from griot.voice_tools.calls.transcripts import read_transcript
-from griot.voice_tools.calls.ultravox import Ultravox
 from griot.voice_tools.conversations.agents import Agents
 from griot.voice_tools.conversations.alarm import compare_arms
 from griot.voice_tools.conversations.pinning import Conversations
 from griot.voice_tools.conversations.pools import Pools
-from griot.voice_tools.history.recorder import Recorder
+from griot.voice_tools.conversations.recorder import Recorder
+from griot.voice_tools.review.analysis.analyst import Analyst
+from griot.voice_tools.review.completion import complete_call
+from griot.voice_tools.review.reading import CallReader
 from griot.voice_tools.review.reviewer import Reviewer
+from griot.voice_tools.review.transcripts import read_transcript
+from griot.voice_tools.runtime.background import run_tool
 from griot.voice_tools.runtime.state import RedisToolState
 from griot.voice_tools.telephone.connecting import Telephone
 from griot.voice_tools.telephone.outbound import Dialler
+from griot.voice_tools.ultravox.client import Ultravox
+from griot.voice_tools.ultravox.creation import Creator
 
 DRAIN_SECONDS = 25
 """More than a send may take, less than the 30 s that Procfile hosts allow after SIGTERM."""

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from griot.notifications.reports.arms import DAYS, Day, excesses
+from griot.notifications.figures.variants import DAYS, Day, excesses
 
 MEAN_MINUTES_TO_REPORT = 10
 

@@ -19,8 +19,8 @@ from griot.config.profile import load_profile
 from griot.config.text import one_line
 from griot.notifications.reports.turns import Turn, joined, last_turns, read_history
 from griot.tutor.review.reader import Reader
+from griot.voice_tools.review import distress
 from griot.voice_tools.review.reviewer import first_complaint
-from griot.voice_tools.runtime import distress
 
 
 def show(what: str, turns: Sequence[Turn], index: int) -> None:

@@ -22,10 +22,10 @@ from griot.notifications.reports.turns import Turn, read_turns
 from griot.notifications.storage.store import pieces
 from griot.tutor.review.reader import Reader
 from griot.tutor.review.wording import TutorWording
-from griot.voice_tools.analysis.reader import ModelReader, model_reader
 from griot.voice_tools.llm import Usage
+from griot.voice_tools.review import distress
+from griot.voice_tools.review.analysis.reader import ModelReader, model_reader
 from griot.voice_tools.review.reviewer import first_complaint
-from griot.voice_tools.runtime import distress
 
 CORPUS = Path(__file__).parent.parent / "tests/voice_tools/review"
 _RUNNER = asyncio.Runner()

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, ValidationInfo, model_validator
 
 from griot.config.files import read_toml
-from griot.config.phrases import TESTED, NamedPhrases, Phrases, Regex
+from griot.config.phrases.matching import TESTED, NamedPhrases, Phrases, Regex
 from griot.config.table import Count, Name, Seconds, Table, Text
 
 Rule = Literal["answer_rejected", "complaint", "distress"]
@@ -31,7 +31,7 @@ Topic = Literal[
     "courtesy",
 ]
 
-LANGUAGES = Path(__file__).parent / "defaults/languages"
+LANGUAGES = Path(__file__).parent / "phrases/languages"
 _CLASS = re.compile(r"\{([a-z_]+)\}")
 
 

@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal, NamedTuple, Protocol
 
 from pydantic import Field, PlainValidator, TypeAdapter, ValidationInfo
 
-from griot.config.phrases import NamedPhrases
+from griot.config.phrases.matching import NamedPhrases
 from griot.config.schema import SEVERITIES, Severity
 from griot.config.table import Count, Name, Table, Text
 from griot.config.text import cut, one_line

@@ -11,7 +11,7 @@ from pydantic import Field, ValidationError
 
 from griot.config.context import Mode, User
 from griot.config.files import ConfigError, faults, read_toml
-from griot.config.phrases import Phrases
+from griot.config.phrases.matching import Phrases
 from griot.config.profile import Profile
 from griot.config.table import Name, Table, Text
 from griot.evals.checks import EXTENSION, Calls, Check, Reports, SuiteExtension

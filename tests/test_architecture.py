@@ -45,6 +45,6 @@ def test_redis_commands_are_written_only_where_a_stored_thing_is_defined():
         *(f"notifications/delivery/{name}.py" for name in ("health", "housekeeping")),
         *(f"voice_tools/history/{name}.py" for name in ("records", "search")),
         "voice_tools/conversations/pools.py",
-        "voice_tools/runtime/sessions.py",
+        "voice_tools/conversations/sessions.py",
         "voice_tools/conversations/pins.py",
     }

@@ -15,16 +15,16 @@ from griot.config.settings import KeySettings
 from griot.notifications.channels.twilio import Twilio
 from griot.notifications.clock import now
 from griot.notifications.delivery import joining
-from griot.notifications.delivery.submission import Distress, Submission, Submitted, past_limit, with_policy
-from griot.notifications.reports.counts import Measure
+from griot.notifications.figures.counts import Measure
 from griot.notifications.reports.kinds import SAFEGUARDING
 from griot.notifications.reports.report import Report, fingerprint
+from griot.notifications.reports.submission import Distress, Submission, Submitted, past_limit, with_policy
 from griot.notifications.storage.keys import Keys, Place
 from griot.notifications.storage.quota import Duplicate, LimitReached, LocalQuotas, Quota
 from griot.notifications.storage.store import Store
+from griot.voice_tools.conversations.sessions import Session
 from griot.voice_tools.runtime.definition import Reply
 from griot.voice_tools.runtime.loading import load_toolbox
-from griot.voice_tools.runtime.sessions import Session
 from griot.voice_tools.runtime.toolbox import Toolbox
 
 

@@ -7,9 +7,9 @@ import typer
 from griot.app.cli.common import Cursor, Time, Until, fail, none_found, options_as, print_json, with_service
 from griot.app.service import Service
 from griot.config.text import one_line
-from griot.voice_tools.analysis.reader import Reading
-from griot.voice_tools.calls.reading import NoTranscript
-from griot.voice_tools.history.search import CallFilters, CallView, find_calls, show_call
+from griot.voice_tools.conversations.search import CallFilters, CallView, find_calls, show_call
+from griot.voice_tools.review.analysis.reader import Reading
+from griot.voice_tools.review.reading import NoTranscript
 
 app = typer.Typer(help="Find calls and read them.", no_args_is_help=True)
 

@@ -13,7 +13,7 @@ from griot.app.cli.common import fail, print_json, with_service
 from griot.app.doctor import run_checks
 from griot.config.env import Env
 from griot.notifications import signing
-from griot.voice_tools.erasure import erase_user
+from griot.voice_tools.conversations.erasure import erase_user
 
 app = typer.Typer(
     help="Tool server and webhook gateway for voice agents.",

@@ -10,8 +10,8 @@ from griot.app.configuration import read_agents
 from griot.config.env import Env
 from griot.notifications.http import new_client
 from griot.notifications.retry import SendError
-from griot.voice_tools.calls.sync import Sync
-from griot.voice_tools.calls.ultravox import Ultravox
+from griot.voice_tools.ultravox.client import Ultravox
+from griot.voice_tools.ultravox.sync import Sync
 
 app = typer.Typer(help="The Ultravox account.", no_args_is_help=True)
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 
-from griot.notifications.reports.counts import Figures, Point, Series
+from griot.notifications.figures.counts import Figures, Point, Series
 
 
 def ceiling(figures: Figures, compared: Iterable[Series | Point]) -> float:

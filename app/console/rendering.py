@@ -15,7 +15,7 @@ from griot.notifications.reports.kinds import POLICIES
 from griot.notifications.reports.report import STATES
 from griot.notifications.reports.summaries import TRAITS
 from griot.notifications.storage.keys import DAY, HOUR, digest
-from griot.voice_tools.history.records import Facts, moment
+from griot.voice_tools.conversations.records import Facts, moment
 
 _FOLDER = Path(__file__).parent
 STATIC = _FOLDER / "static"

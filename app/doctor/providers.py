@@ -15,9 +15,9 @@ from griot.notifications.channels.twilio import Twilio
 from griot.notifications.channels.whatsapp import WhatsApp
 from griot.notifications.http import network_errors, status_error
 from griot.notifications.retry import SendError
-from griot.voice_tools.calls.sync import UNHEALTHY
-from griot.voice_tools.calls.ultravox import Ultravox
 from griot.voice_tools.llm import EndpointSettings
+from griot.voice_tools.ultravox.client import Ultravox
+from griot.voice_tools.ultravox.sync import UNHEALTHY
 
 _SMTP_FIX = "check SMTP_HOST, SMTP_PORT, SMTP_SECURITY, SMTP_USERNAME and SMTP_PASSWORD"
 _TEMPLATE = "WhatsApp template"

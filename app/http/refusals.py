@@ -7,7 +7,7 @@ from collections import Counter
 from griot.config.log import log
 from griot.notifications.delivery.failures import Failures
 from griot.notifications.storage.store import Store, in_time
-from griot.voice_tools.runtime import sessions
+from griot.voice_tools.conversations import sessions
 
 _LOG_SECONDS = 10
 _INSPECTIONS_A_SECOND = 10

@@ -9,8 +9,8 @@ from griot.app.http.routing import route
 from griot.app.service import Service
 from griot.config.context import Id
 from griot.notifications.reports.turns import Turn
-from griot.voice_tools.calls.reading import NoTranscript
-from griot.voice_tools.history.search import CallFilters, CallPage, CallView, find_calls, show_call
+from griot.voice_tools.conversations.search import CallFilters, CallPage, CallView, find_calls, show_call
+from griot.voice_tools.review.reading import NoTranscript
 
 
 class CallTranscript(BaseModel):

@@ -30,14 +30,13 @@ from griot.notifications.reports.turns import read_long_history
 from griot.notifications.retry import SendError
 from griot.notifications.storage.keys import Place
 from griot.notifications.storage.transaction import Conflict
-from griot.voice_tools.calls.creation import CreatedCall, KeyReused
-from griot.voice_tools.calls.ultravox import CallNotCreated, CallNotLive
+from griot.voice_tools.conversations import records, sessions
 from griot.voice_tools.conversations.agents import TurnRequest
 from griot.voice_tools.conversations.pinning import ConversationConfig
-from griot.voice_tools.history import records
 from griot.voice_tools.review.reviewer import Reviewed
-from griot.voice_tools.runtime import sessions
 from griot.voice_tools.runtime.extension import Verdict
+from griot.voice_tools.ultravox.client import CallNotCreated, CallNotLive
+from griot.voice_tools.ultravox.creation import CreatedCall, KeyReused
 
 _TURN = TypeAdapter(TurnRequest)
 

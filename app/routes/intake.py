@@ -23,16 +23,16 @@ from griot.config.context import Context, OptionalId, read_flat
 from griot.config.log import log
 from griot.config.schema import Source
 from griot.notifications.clock import later
-from griot.notifications.delivery.submission import NobodyTold, Origin, Submission, Submitted, Token
 from griot.notifications.reports.report import AnyText
 from griot.notifications.reports.screenshot import Screenshot
+from griot.notifications.reports.submission import NobodyTold, Origin, Submission, Submitted, Token
 from griot.notifications.storage.keys import DAY, HOUR, Place, places_of
 from griot.notifications.storage.quota import LimitReached, Quota
 from griot.notifications.storage.store import STORE_SECONDS, Store, in_time
-from griot.voice_tools.history import records
-from griot.voice_tools.runtime import distress, sessions
+from griot.voice_tools.conversations import records, sessions
+from griot.voice_tools.conversations.sessions import Session
+from griot.voice_tools.review import distress
 from griot.voice_tools.runtime.reporting import HISTORY_FIELDS, draft_bug, read_request
-from griot.voice_tools.runtime.sessions import Session
 
 PATH = "/api/reports"
 MAX_BODY = 5 * 1024 * 1024

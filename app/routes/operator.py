@@ -15,9 +15,9 @@ from griot.app.http.streaming import stream_items
 from griot.app.service import Service
 from griot.config.context import Id
 from griot.notifications.clock import now
+from griot.notifications.figures.counts import Figures, daily, figures
 from griot.notifications.oncall import dead_letters, triage
 from griot.notifications.oncall.triage import Change, Note
-from griot.notifications.reports.counts import Figures, daily, figures
 from griot.notifications.reports.filters import Filters
 from griot.notifications.reports.report import reference
 from griot.notifications.reports.search import find
@@ -25,7 +25,7 @@ from griot.notifications.reports.views import NoticeView, ReportView, view, whol
 from griot.notifications.storage import backlog
 from griot.notifications.storage.backlog import Unreadable
 from griot.notifications.storage.store import Store
-from griot.voice_tools.erasure import Erased, erase_user
+from griot.voice_tools.conversations.erasure import Erased, erase_user
 
 T = TypeVar("T")
 Reference = Annotated[str, AfterValidator(reference)]

@@ -21,10 +21,10 @@ from griot.notifications.channels.twilio import voice_twiml
 from griot.notifications.delivery.warnings import STREAM_FAILED, warn
 from griot.notifications.storage.quota import LimitReached
 from griot.notifications.storage.store import in_time
+from griot.voice_tools.conversations import records
 from griot.voice_tools.conversations.agents import NotConfigured
-from griot.voice_tools.history import records
-from griot.voice_tools.runtime.line import Line, edit_line
-from griot.voice_tools.runtime.sessions import Session
+from griot.voice_tools.conversations.line import Line, edit_line
+from griot.voice_tools.conversations.sessions import Session
 from griot.voice_tools.telephone.connecting import Form, Stream
 from griot.voice_tools.telephone.outbound import (
     UNANSWERED,

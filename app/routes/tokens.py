@@ -13,9 +13,9 @@ from griot.app.routes.operator import Reference
 from griot.app.service import Service
 from griot.config.context import Context
 from griot.notifications.clock import from_ms, later, ms, now
-from griot.notifications.delivery.submission import Token
 from griot.notifications.reports.record import Record
 from griot.notifications.reports.report import State
+from griot.notifications.reports.submission import Token
 from griot.notifications.storage import users
 from griot.notifications.storage.keys import places_of
 from griot.notifications.storage.store import in_time

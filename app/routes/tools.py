@@ -17,12 +17,12 @@ from griot.config.context import MAX_ID, Id, Mode
 from griot.config.log import log
 from griot.notifications.clock import now
 from griot.notifications.storage.keys import Place
-from griot.voice_tools.history.records import ToolUse
-from griot.voice_tools.runtime import distress
+from griot.voice_tools.conversations.records import ToolUse
+from griot.voice_tools.conversations.sessions import call_place
+from griot.voice_tools.review import distress
 from griot.voice_tools.runtime.definition import Reply, Tool
 from griot.voice_tools.runtime.reporting import HISTORY_FIELDS
 from griot.voice_tools.runtime.schemas import parameters
-from griot.voice_tools.runtime.sessions import call_place
 
 _OURS = ("invalid", "unavailable", "limited", "duplicate", "started")
 _EVIDENCE = (*HISTORY_FIELDS, "generation_id")  # A backend may send these to every tool.

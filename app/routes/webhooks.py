@@ -17,8 +17,8 @@ from griot.notifications.channels.twilio import message_twiml, voice_twiml
 from griot.notifications.clock import now
 from griot.notifications.delivery import receipts
 from griot.notifications.oncall import replies
-from griot.voice_tools.calls import events, ultravox
-from griot.voice_tools.history.records import EVENTS
+from griot.voice_tools.conversations.records import EVENTS
+from griot.voice_tools.ultravox import client, events
 
 _STORE_SECONDS = 2
 _DELIVERY = ("delivery", "attempt")
@@ -44,7 +44,7 @@ async def ultravox_event(service: Service, request: Request) -> None:
         headers["x-ultravox-webhook-signature"],
     )
     secrets, window = settings.ultravox_webhook_secret, settings.ultravox_webhook_window
-    if not ultravox.signed(raw, timestamp, signatures, secrets, window, now()):
+    if not client.signed(raw, timestamp, signatures, secrets, window, now()):
         if service.refusals.may_inspect():
             await service.refusals.inspect(raw, "ULTRAVOX_WEBHOOK_SECRET")
         raise refusal(service, ULTRAVOX.name, ULTRAVOX.description)

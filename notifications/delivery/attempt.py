@@ -15,7 +15,7 @@ from griot.notifications.oncall import flood, reassignment
 from griot.notifications.reports import summaries
 from griot.notifications.reports.record import Attempt, Delivery, Record, split_ref
 from griot.notifications.retry import SendError
-from griot.notifications.storage import privacy
+from griot.notifications.safeguarding import withholding
 from griot.notifications.storage.jobs import Deliver
 from griot.notifications.storage.store import RESTART_SECONDS, keep_trying
 
@@ -158,7 +158,7 @@ async def _is_needless(notifier: Notifier, record: Record, delivery: Delivery) -
 async def _apply_privacy(record: Record) -> None:
     quotes_turns = record.is_report and not record.policy.confidential and record.report.turns
     withheld = record.fields.keys() & {"screenshot", "words"}
-    if (quotes_turns or withheld) and await privacy.any_marked(record.transaction, record.places):
+    if (quotes_turns or withheld) and await withholding.any_marked(record.transaction, record.places):
         if quotes_turns:
             record.edit_report(turns=[])
         for field in withheld:

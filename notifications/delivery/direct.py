@@ -12,11 +12,11 @@ from griot.notifications.channels.message import Message
 from griot.notifications.clock import now
 from griot.notifications.delivery import attempt
 from griot.notifications.delivery.held import Held, Send
-from griot.notifications.delivery.submission import Distress
 from griot.notifications.notifier import Notifier
 from griot.notifications.oncall import flood
 from griot.notifications.oncall.quiet_hours import ping_time
 from griot.notifications.reports.record import Attempt, Record
+from griot.notifications.reports.submission import Distress
 from griot.notifications.retry import SendError, direct_wait
 from griot.notifications.storage.pings import Window
 from griot.notifications.storage.quota import Duplicate, LimitReached, LocalQuotas, Quota

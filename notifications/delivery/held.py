@@ -10,10 +10,10 @@ from griot.notifications.channels.destination import Destination
 from griot.notifications.clock import later, now
 from griot.notifications.delivery import outcomes
 from griot.notifications.delivery.attempt import SEND_SECONDS
-from griot.notifications.delivery.submission import Distress, Submission
 from griot.notifications.notifier import Notifier
 from griot.notifications.reports.record import Delivery, Record
 from griot.notifications.reports.report import Statement, fingerprint
+from griot.notifications.reports.submission import Distress, Submission
 from griot.notifications.retry import SendError
 from griot.notifications.storage.watch import Seen
 

@@ -16,10 +16,10 @@ from griot.notifications.channels.message import Message
 from griot.notifications.delivery.direct import DirectSender
 from griot.notifications.delivery.held import Held, Send
 from griot.notifications.delivery.save import save_confirmed
-from griot.notifications.delivery.save_distress import save_confirmed_distress, save_distress
-from griot.notifications.delivery.submission import Distress, Submission
 from griot.notifications.notifier import Notifier
 from griot.notifications.reports.record import Record
+from griot.notifications.reports.submission import Distress, Submission
+from griot.notifications.safeguarding.save import save_confirmed_distress, save_distress
 from griot.notifications.storage import watch
 from griot.notifications.storage.keys import DAY, Place
 from griot.notifications.storage.store import Refused, StoreError, pieces

@@ -8,12 +8,12 @@ from griot.notifications.delivery import health, warnings
 from griot.notifications.delivery.submit import Intake
 from griot.notifications.http import fetch, status_error
 from griot.notifications.notifier import Notifier
-from griot.notifications.oncall import reminders
 from griot.notifications.oncall.escalation import escalate
 from griot.notifications.reports import index
 from griot.notifications.reports.record import Record, split_ref
 from griot.notifications.reports.report import Report
 from griot.notifications.retry import SendError
+from griot.notifications.safeguarding import reminders
 from griot.notifications.storage import backlog, workers
 from griot.notifications.storage.keys import DAY
 from griot.notifications.storage.queue import oldest

@@ -3,9 +3,9 @@
 from griot.config.profile import Profile
 from griot.config.schema import SEVERITIES
 from griot.notifications.clock import later
-from griot.notifications.delivery.submission import Submission
 from griot.notifications.reports.record import Record
 from griot.notifications.reports.report import Report
+from griot.notifications.reports.submission import Submission
 from griot.notifications.storage.quota import LimitReached
 
 SAME_THING_SECONDS = 300

@@ -6,14 +6,16 @@ from typing import NamedTuple
 
 from griot.config.profile import fill
 from griot.notifications.delivery import joining, screenshots
-from griot.notifications.delivery.submission import MAX_FURTHER_WORDS, Submission
+from griot.notifications.figures import counts, variants
 from griot.notifications.notifier import Notifier
 from griot.notifications.oncall import escalation
 from griot.notifications.oncall.quiet_hours import ping_time
-from griot.notifications.reports import arms, counts, index
+from griot.notifications.reports import index
 from griot.notifications.reports.record import Record
 from griot.notifications.reports.report import FurtherWords, Report, fingerprint, new_reference
-from griot.notifications.storage import jobs, privacy, users
+from griot.notifications.reports.submission import MAX_FURTHER_WORDS, Submission
+from griot.notifications.safeguarding import withholding
+from griot.notifications.storage import jobs, users
 from griot.notifications.storage.keys import Place
 from griot.notifications.storage.quota import Duplicate, LimitReached, Quota
 from griot.notifications.storage.store import Store
@@ -40,7 +42,7 @@ async def save(notifier: Notifier, submission: Submission) -> Saved:
         if tried:
             report = await _apply_privacy(notifier, transaction, report)
         else:  # Few places are private and few references are taken, so the first try takes it that none is.
-            privacy.expect_unmarked(transaction, report.places)
+            withholding.expect_unmarked(transaction, report.places)
         if earlier := await _same_thing(notifier, transaction, report):
             _add_words(earlier, report)
             saved = Saved(earlier, is_new=False)
@@ -121,11 +123,11 @@ def _add_words(record: Record, report: Report) -> None:
 
 async def _apply_privacy(notifier: Notifier, transaction: Transaction, report: Report) -> Report:
     """From a private place it has no turns, nor a description that the model flagged as distress."""
-    if not await privacy.any_marked(transaction, report.places):
+    if not await withholding.any_marked(transaction, report.places):
         return report
     fields: dict[str, object] = {"turns": []}
     for place in report.places:
-        thread = await privacy.read_thread(transaction, transaction.keys.thread(*place))
+        thread = await withholding.read_thread(transaction, transaction.keys.thread(*place))
         if id := thread.seen.get(fingerprint(report.description)):
             fields |= {"description": fill(notifier.profile.labels.withheld, ref=id), "safeguarding_id": id}
     return report.model_copy(update=fields)
@@ -163,5 +165,5 @@ def _add_report(
     is_about_griot = report.automatic and not report.place
     if not is_about_griot:
         counts.count(transaction, "automatic" if report.automatic else "reports", report)
-        arms.count_report(transaction, report)
+        variants.count_report(transaction, report)
     return record

@@ -7,7 +7,8 @@ from pydantic import BaseModel
 from griot.notifications.notifier import Notifier
 from griot.notifications.reports.record import Record
 from griot.notifications.reports.screenshot import Screenshot
-from griot.notifications.storage import privacy, users
+from griot.notifications.safeguarding import withholding
+from griot.notifications.storage import users
 
 BUDGET_BYTES = 12 * 1024 * 1024
 """Three of the largest, as base64. A small hosted Redis has 25 MB."""
@@ -53,6 +54,6 @@ async def _may_show_distress(notifier: Notifier, record: Record) -> bool:
     """A report that names no call or conversation may show any of its user's."""
     report = record.report
     if report.places or not report.user_id:
-        return await privacy.any_marked(record.transaction, report.places)
+        return await withholding.any_marked(record.transaction, report.places)
     held = await users.holdings(notifier.store, report.user_id)
     return any([each.policy.confidential async for each in notifier.records.each(held.records, "head")])

@@ -14,7 +14,10 @@ from griot.notifications.delivery.direct import CAP_SECONDS
 from griot.notifications.delivery.held import Held
 from griot.notifications.delivery.holder import Holder
 from griot.notifications.delivery.save import keep_text, save
-from griot.notifications.delivery.submission import (
+from griot.notifications.delivery.submit_distress import DistressIntake
+from griot.notifications.notifier import Notifier
+from griot.notifications.reports.record import Record
+from griot.notifications.reports.submission import (
     Distress,
     NobodyTold,
     Submission,
@@ -22,10 +25,7 @@ from griot.notifications.delivery.submission import (
     past_limit,
     with_policy,
 )
-from griot.notifications.delivery.submit_distress import DistressIntake
-from griot.notifications.notifier import Notifier
-from griot.notifications.reports.record import Record
-from griot.notifications.storage import privacy
+from griot.notifications.safeguarding import withholding
 from griot.notifications.storage.keys import Place
 from griot.notifications.storage.quota import Duplicate, LimitReached, LocalQuotas, Quota
 from griot.notifications.storage.store import in_time
@@ -46,7 +46,7 @@ class Intake:
         """Whether there has been distress in any of them."""
         if self.holder.has_distress_in(places):
             return True
-        return await privacy.any_marked(Transaction(self.notifier.store), places)
+        return await withholding.any_marked(Transaction(self.notifier.store), places)
 
     async def aclose(self) -> None:
         await self.holder.aclose()

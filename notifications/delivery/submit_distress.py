@@ -10,10 +10,10 @@ from griot.config.log import log
 from griot.notifications.channels.destination import Destination
 from griot.notifications.delivery.held import Held
 from griot.notifications.delivery.holder import Holder
-from griot.notifications.delivery.save_distress import save_distress
-from griot.notifications.delivery.submission import MAX_FURTHER_WORDS, Distress, Submitted
 from griot.notifications.notifier import Notifier
 from griot.notifications.reports.report import Statement, fingerprint
+from griot.notifications.reports.submission import MAX_FURTHER_WORDS, Distress, Submitted
+from griot.notifications.safeguarding.save import save_distress
 from griot.notifications.storage.keys import Key
 
 

@@ -7,9 +7,9 @@ from typing import NamedTuple
 from griot.config.context import Context
 from griot.config.profile import fill
 from griot.config.schema import Severity
-from griot.notifications.delivery.submission import Submission
 from griot.notifications.delivery.submit import Intake
 from griot.notifications.reports.report import draft
+from griot.notifications.reports.submission import Submission
 from griot.notifications.storage.keys import DAY, HOUR
 from griot.notifications.storage.quota import Quota
 from griot.notifications.storage.store import StoreError

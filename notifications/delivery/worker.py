@@ -13,11 +13,11 @@ from contextlib import suppress
 from griot.config.log import log
 from griot.notifications.clock import from_ms, later, ms, now
 from griot.notifications.delivery.slots import Slots
-from griot.notifications.delivery.upgrade import take_over_old_jobs
 from griot.notifications.notifier import Notifier
 from griot.notifications.storage import backlog, jobs, workers
 from griot.notifications.storage.jobs import TIMER_POLL_SECONDS, Job
-from griot.notifications.storage.old_queue import OldQueue
+from griot.notifications.storage.migrations.old_queue import OldQueue
+from griot.notifications.storage.migrations.upgrade import take_over_old_jobs
 from griot.notifications.storage.queue import Entry, Queue, oldest
 from griot.notifications.storage.store import Refused, StoreError, in_time
 

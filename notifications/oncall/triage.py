@@ -10,12 +10,14 @@ from pydantic import AfterValidator, Field
 
 from griot.config.log import log
 from griot.config.text import clean
+from griot.notifications.figures import variants
 from griot.notifications.notifier import Notifier
-from griot.notifications.oncall import escalation, reminders
-from griot.notifications.reports import arms, index, summaries
+from griot.notifications.oncall import escalation
+from griot.notifications.reports import index, summaries
 from griot.notifications.reports.record import Record
 from griot.notifications.reports.report import STATES, Report, State, is_reference
 from griot.notifications.reports.views import NoticeView, ReportView, view
+from griot.notifications.safeguarding import reminders
 from griot.notifications.storage import undo, users
 from griot.notifications.storage.store import pieces
 from griot.notifications.storage.transaction import Transaction, transact
@@ -210,6 +212,6 @@ async def erase_report(notifier: Notifier, id: str, by: str) -> bool:
 def _unlist(notifier: Notifier, transaction: Transaction, report: Report, state: State) -> None:
     index.remove(transaction, report, state)
     escalation.stop(transaction, report.id)
-    arms.remove_report(transaction, report)
+    variants.remove_report(transaction, report)
     users.remove_record(transaction, report.user_id, report.id)
     notifier.records.remove_from_places(transaction, report)

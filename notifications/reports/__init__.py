@@ -1,1 +1,1 @@
-"""Reports and their records: storing, finding, showing and counting them."""
+"""Reports and their records: what is submitted, and storing, finding and showing it."""

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from griot.notifications.clock import ms
-from griot.notifications.storage import privacy
+from griot.notifications.safeguarding import withholding
 from griot.notifications.storage.keys import Key, Keys, Place
 from griot.notifications.storage.store import Store, pieces
 from griot.notifications.storage.transaction import Transaction
@@ -58,7 +58,7 @@ async def mark_erased(store: Store, user_id: str, places: Collection[Place]) -> 
             transaction.write("HSET", key, _AT, ms(transaction.at))
         for place in piece:
             transaction.write("HSET", keys.erased("user", user_id), keys.filed(place).name, 1)
-        privacy.mark(transaction, piece)
+        withholding.mark(transaction, piece)
         await transaction.commit(replicated=True)
 
 

@@ -9,8 +9,8 @@ import pytest
 from griot.notifications.reports.screenshot import MAX_BYTES, Screenshot
 from tests.app.test_intake import AWA, post, token_for
 from tests.harness import QUICK_RETRIES, eventually
+from tests.notifications.safeguarding.support import CARE, CARE_ADDRESS, GRAVE, mailed
 from tests.stored import contents
-from tests.voice_tools.safeguarding.support import CARE, CARE_ADDRESS, GRAVE, mailed
 
 FIRST_BYTES = {"png": b"\x89PNG\r\n\x1a\n", "jpeg": b"\xff\xd8\xff\xe0", "webp": b"RIFF\n\0\0\0WEBP"}
 

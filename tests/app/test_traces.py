@@ -11,10 +11,10 @@ from griot.config.env import Env
 from griot.config.settings import Storage
 from griot.notifications.storage.store import Store
 from griot.testing import OfflineCall
-from griot.voice_tools.runtime import sessions
+from griot.voice_tools.conversations import sessions
 from tests.harness import Client, cli_process, edited_profile
-from tests.voice_tools.history.support import with_book
-from tests.voice_tools.safeguarding.support import CARE, GRAVE
+from tests.notifications.safeguarding.support import CARE, GRAVE
+from tests.voice_tools.conversations.support import with_book
 
 OPT_IN = {"OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT": "SPAN_ONLY", "GRIOT_LOG_EXCEPTIONS": "true"}
 CAUSE, ERROR = "no such column: zebra", 2

@@ -3,7 +3,7 @@ import asyncio
 from griot.config.env import Env
 from griot.config.profile import load_profile
 from griot.notifications.reports.turns import Turn, read_long_history
-from griot.voice_tools.runtime import distress
+from griot.voice_tools.review import distress
 
 
 async def turns_of_others_during(work):

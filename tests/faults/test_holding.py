@@ -7,8 +7,7 @@ import pytest
 from griot.app.sandbox.twilio import error
 from tests.faults.support import ask, emailed, exit_status, pinged, ready, stored
 from tests.harness import QUICK_RETRIES, eventually
-from tests.stored import client, dump, restore
-from tests.voice_tools.safeguarding.support import (
+from tests.notifications.safeguarding.support import (
     BEATEN,
     CARE,
     CARE_ADDRESS,
@@ -22,6 +21,7 @@ from tests.voice_tools.safeguarding.support import (
     skip,
     told_to_team,
 )
+from tests.stored import client, dump, restore
 
 HOLDER = "griot.notifications.delivery.holder"
 

@@ -9,8 +9,7 @@ import pytest
 
 from tests.faults.support import ready
 from tests.harness import eventually
-from tests.stored import contents
-from tests.voice_tools.safeguarding.support import (
+from tests.notifications.safeguarding.support import (
     BEATEN,
     CARE,
     GRAVE,
@@ -20,6 +19,7 @@ from tests.voice_tools.safeguarding.support import (
     skip,
     told_to_team,
 )
+from tests.stored import contents
 
 STATEMENT = re.compile(r"secret\d+x\d+z")
 

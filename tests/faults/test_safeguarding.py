@@ -7,7 +7,7 @@ import pytest
 from griot.notifications.storage.keys import Place
 from tests.faults.support import ask, ready, stored
 from tests.harness import eventually
-from tests.voice_tools.safeguarding.support import CHILD, GRAVE, care_mails, mailed, skip
+from tests.notifications.safeguarding.support import CHILD, GRAVE, care_mails, mailed, skip
 
 CARE = {"GRIOT_SAFEGUARDING_EMAIL_TO": "care@example.com"}
 HISTORY = [{"role": "MESSAGE_ROLE_USER", "text": "j'ai peur du noir, xylophone"}]

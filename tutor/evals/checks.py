@@ -7,7 +7,7 @@ from typing import Literal, cast
 
 from pydantic import Field
 
-from griot.config.phrases import Regex
+from griot.config.phrases.matching import Regex
 from griot.config.profile import fill
 from griot.config.table import Table, Text
 from griot.evals.checks import BaseCheck, CheckContext, Finding, quote

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
 
-from griot.config.phrases import Regex
+from griot.config.phrases.matching import Regex
 from griot.config.table import Table
 from griot.evals.transcript import Exchange
 from griot.tutor.arithmetic import check_answer, numbers_in

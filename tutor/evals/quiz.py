@@ -7,7 +7,7 @@ from string import ascii_uppercase
 
 from pydantic import ValidationError
 
-from griot.config.phrases import NamedPhrases
+from griot.config.phrases.matching import NamedPhrases
 from griot.config.table import Table, Text
 from griot.evals.transcript import Exchange
 from griot.tutor.arithmetic import check_quiz, numbers_in

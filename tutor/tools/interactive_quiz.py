@@ -14,7 +14,7 @@ from pydantic import (
     WrapValidator,
 )
 
-from griot.notifications.reports.counts import Measure
+from griot.notifications.figures.counts import Measure
 from griot.notifications.reports.report import AnyText
 from griot.notifications.storage.store import StoreError
 from griot.tutor import arithmetic

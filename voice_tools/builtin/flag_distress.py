@@ -1,8 +1,8 @@
 from pydantic import BaseModel, Field
 
-from griot.notifications.delivery.submission import Submitted
 from griot.notifications.reports.kinds import SAFEGUARDING
 from griot.notifications.reports.report import AnyText
+from griot.notifications.reports.submission import Submitted
 from griot.voice_tools.runtime.definition import Reply, ToolCall, tool
 
 

@@ -9,8 +9,8 @@ from griot.notifications.channels.twilio import voice_twiml
 from griot.notifications.clock import now
 from griot.notifications.retry import SendError
 from griot.notifications.storage.store import in_time
+from griot.voice_tools.conversations.line import Line, edit_line
 from griot.voice_tools.runtime.definition import Reply, ToolCall, tool
-from griot.voice_tools.runtime.line import Line, edit_line
 
 RING_SECONDS = 25
 

@@ -1,1 +1,1 @@
-"""A conversation's model, prompt and request."""
+"""A call or a chat: its session, model and prompt, its record and search, and erasing its user."""

@@ -5,11 +5,11 @@ from contextlib import suppress
 from griot.config.context import Context
 from griot.config.log import log
 from griot.config.profile import WrongField, fill
-from griot.notifications.delivery.submission import Submission
 from griot.notifications.delivery.submit import Intake
-from griot.notifications.reports import arms
-from griot.notifications.reports.arms import DAYS, Arm, Excess, excesses
+from griot.notifications.figures import variants
+from griot.notifications.figures.variants import DAYS, Arm, Excess, excesses
 from griot.notifications.reports.report import MODEL_ALARM, draft
+from griot.notifications.reports.submission import Submission
 from griot.notifications.storage.keys import DAY
 from griot.notifications.storage.quota import Quota
 from griot.notifications.storage.transaction import is_spent
@@ -19,7 +19,7 @@ from griot.voice_tools.conversations.pools import Pools
 async def compare_arms(intake: Intake, pools: Pools) -> None:
     """The job."""
     store = intake.notifier.store
-    for excess in excesses(await arms.rivals(store)):
+    for excess in excesses(await variants.rivals(store)):
         key = store.keys.quota("alarm", *excess.arm, seconds=DAYS * DAY)
         once = Quota.once(key)
         if not await is_spent(store, once):  # Else an operator may have undone the withdrawal.

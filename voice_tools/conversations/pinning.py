@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 from griot.config.context import Context, Mode
 from griot.config.effort import Effort
 from griot.config.prompts import Prompt
-from griot.notifications.reports import arms, counts
+from griot.notifications.figures import counts, variants
 from griot.notifications.storage import users
 from griot.notifications.storage.keys import Place
 from griot.notifications.storage.store import STORE_SECONDS, Store, StoreError
@@ -95,7 +95,7 @@ class Conversations:
             if pinned.had_begun:
                 counts.count(transaction, "repeats", context)
         for arm in {*new_arms, *pinned.new_arms}:
-            arms.count_conversation(transaction, arm)
+            variants.count_conversation(transaction, arm)
         self._keep_stored(transaction, prompt, is_new=is_new)
         await transaction.commit()
         return context, prompt, pinned.has_memory

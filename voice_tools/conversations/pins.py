@@ -19,7 +19,7 @@ from pydantic_core import to_json
 from griot.config.context import Context, Mode
 from griot.config.prompts import Prompt
 from griot.notifications.clock import now
-from griot.notifications.reports.arms import Arm
+from griot.notifications.figures.variants import Arm
 from griot.notifications.storage.keys import HOUR, Place
 from griot.notifications.storage.store import Script, Store
 from griot.notifications.storage.transaction import Transaction

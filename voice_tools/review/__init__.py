@@ -1,1 +1,1 @@
-"""Reading a conversation, to notice what nobody reports."""
+"""Reading a conversation: the rules, distress, analysis by a model, and the jobs at a call's end."""

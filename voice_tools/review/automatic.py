@@ -13,19 +13,19 @@ from griot.config.profile import fill
 from griot.config.review import Rule
 from griot.notifications.clock import later, now
 from griot.notifications.delivery.joining import SAME_THING_SECONDS
-from griot.notifications.delivery.submission import Origin, Submission, Submitted
 from griot.notifications.delivery.submit import Intake
 from griot.notifications.reports.record import Record
 from griot.notifications.reports.report import Report, draft, fingerprint
+from griot.notifications.reports.submission import Origin, Submission, Submitted
 from griot.notifications.reports.turns import Turn, last_turns
 from griot.notifications.storage import jobs
 from griot.notifications.storage.keys import HOUR, Place
 from griot.notifications.storage.quota import LimitReached, Quota
 from griot.notifications.storage.store import STORE_SECONDS, StoreError, in_time
 from griot.notifications.storage.transaction import UserErased
-from griot.voice_tools.runtime import sessions
+from griot.voice_tools.conversations import sessions
+from griot.voice_tools.conversations.sessions import Session
 from griot.voice_tools.runtime.extension import Finding
-from griot.voice_tools.runtime.sessions import Session
 
 _COMPLAINT = "complaint"
 

@@ -26,12 +26,13 @@ from griot.notifications.reports.turns import (
 )
 from griot.notifications.storage.keys import Place
 from griot.notifications.storage.store import STORE_SECONDS, StoreError, in_time
+from griot.voice_tools.conversations import sessions
 from griot.voice_tools.conversations.agents import chat_history
+from griot.voice_tools.conversations.sessions import Session
+from griot.voice_tools.review import distress
 from griot.voice_tools.review.automatic import AutomaticReports
-from griot.voice_tools.runtime import distress, sessions
-from griot.voice_tools.runtime.distress import Disclosure
+from griot.voice_tools.review.distress import Disclosure
 from griot.voice_tools.runtime.extension import Finding, Judge, Judgement, Verdict, extension_of
-from griot.voice_tools.runtime.sessions import Session
 from griot.voice_tools.runtime.state import ToolState
 from griot.voice_tools.runtime.toolbox import Toolbox
 

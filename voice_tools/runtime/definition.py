@@ -14,8 +14,8 @@ from griot.config.profile import Profile, fill
 from griot.notifications.clock import now
 from griot.notifications.storage.keys import HOUR, Key, Keys, Place
 from griot.notifications.storage.quota import Quota
-from griot.voice_tools.runtime.distress import Disclosure
-from griot.voice_tools.runtime.sessions import Session
+from griot.voice_tools.conversations.sessions import Session
+from griot.voice_tools.review.distress import Disclosure
 from griot.voice_tools.runtime.state import ToolState
 
 DEADLINE_SECONDS = 2.2

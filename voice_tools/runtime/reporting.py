@@ -6,13 +6,13 @@ from typing import Any
 from griot.config.context import Context
 from griot.config.profile import Profile
 from griot.config.schema import SEVERITIES, Source
-from griot.notifications.delivery.submission import Submission
 from griot.notifications.reports.report import Report, as_text, draft, fingerprint, short
+from griot.notifications.reports.submission import Submission
 from griot.notifications.reports.turns import read_long_history, read_turns
 from griot.notifications.storage.quota import LimitReached
-from griot.voice_tools.runtime import distress
+from griot.voice_tools.review import distress
+from griot.voice_tools.review.distress import Disclosure
 from griot.voice_tools.runtime.definition import Reply, ToolCall
-from griot.voice_tools.runtime.distress import Disclosure
 from griot.voice_tools.runtime.schemas import HISTORY
 
 HISTORY_FIELDS = (HISTORY, "turns", "history", "messages")

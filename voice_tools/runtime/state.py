@@ -8,17 +8,17 @@ import httpx
 from griot.config.context import Context
 from griot.notifications.channels.twilio import Twilio
 from griot.notifications.delivery.failures import Failures
-from griot.notifications.delivery.submission import Submission, Submitted
 from griot.notifications.delivery.submit import Intake
-from griot.notifications.reports import counts
-from griot.notifications.reports.counts import Measure
+from griot.notifications.figures import counts
+from griot.notifications.figures.counts import Measure
+from griot.notifications.reports.submission import Submission, Submitted
 from griot.notifications.retry import SendError
 from griot.notifications.storage.keys import Keys, Place
 from griot.notifications.storage.quota import Quota
 from griot.notifications.storage.store import Store
 from griot.notifications.storage.transaction import Transaction, refund, spend
-from griot.voice_tools.runtime import sessions
-from griot.voice_tools.runtime.sessions import Session
+from griot.voice_tools.conversations import sessions
+from griot.voice_tools.conversations.sessions import Session
 
 
 class ToolState(Protocol):

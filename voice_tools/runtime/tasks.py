@@ -13,7 +13,7 @@ from griot.notifications.storage.keys import Place
 from griot.notifications.storage.quota import Quota
 from griot.notifications.storage.store import Store
 from griot.notifications.storage.transaction import Transaction, UserErased, transact
-from griot.voice_tools.runtime import sessions
+from griot.voice_tools.conversations import sessions
 from griot.voice_tools.runtime.definition import limit_key
 
 

@@ -21,9 +21,10 @@ from griot.notifications.storage.keys import Place
 from griot.notifications.storage.quota import LimitReached
 from griot.notifications.storage.store import STORE_SECONDS, Store, StoreError, in_time
 from griot.notifications.storage.transaction import UserErased
-from griot.voice_tools.runtime import distress, tasks
+from griot.voice_tools.review import distress
+from griot.voice_tools.review.distress import Disclosure
+from griot.voice_tools.runtime import tasks
 from griot.voice_tools.runtime.definition import Reply, Tool, ToolCall
-from griot.voice_tools.runtime.distress import Disclosure
 from griot.voice_tools.runtime.limits import REPLY, is_failure, run_within_limit
 from griot.voice_tools.runtime.reporting import HISTORY_FIELDS, read_request
 from griot.voice_tools.runtime.schemas import parameters

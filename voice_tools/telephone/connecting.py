@@ -18,12 +18,12 @@ from griot.notifications.storage.keys import digest
 from griot.notifications.storage.lease import leased
 from griot.notifications.storage.store import STORE_SECONDS, Store, in_time
 from griot.notifications.storage.transaction import Conflict, UserErased
-from griot.voice_tools.calls.creation import Creator, Request
-from griot.voice_tools.calls.ultravox import CallNotCreated
+from griot.voice_tools.conversations import records
 from griot.voice_tools.conversations.agents import Agents, NotConfigured, TurnRequest
-from griot.voice_tools.history import records
-from griot.voice_tools.runtime.line import Line, edit_line
+from griot.voice_tools.conversations.line import Line, edit_line
 from griot.voice_tools.telephone import callers
+from griot.voice_tools.ultravox.client import CallNotCreated
+from griot.voice_tools.ultravox.creation import Creator, Request
 
 ANSWER_SECONDS = 10.0
 """Twilio waits for 15, and the team must be told within them too."""

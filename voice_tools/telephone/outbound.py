@@ -23,13 +23,12 @@ from griot.notifications.storage.lease import Work
 from griot.notifications.storage.quota import Duplicate, Quota
 from griot.notifications.storage.store import in_time
 from griot.notifications.storage.transaction import is_spent, refund, spend
-from griot.voice_tools.calls.creation import CreatedCall, Request
-from griot.voice_tools.calls.events import record_event
-from griot.voice_tools.history import records
-from griot.voice_tools.runtime import sessions
-from griot.voice_tools.runtime.line import Line, Outcome, edit_line
+from griot.voice_tools.conversations import records, sessions
+from griot.voice_tools.conversations.line import Line, Outcome, edit_line
 from griot.voice_tools.telephone import callers
 from griot.voice_tools.telephone.connecting import Form, Stream, Telephone
+from griot.voice_tools.ultravox.creation import CreatedCall, Request
+from griot.voice_tools.ultravox.events import record_event
 
 PER_NUMBER_PER_HOUR = 3
 RING_SECONDS = 40

@@ -8,8 +8,8 @@ from griot.app.console.visit import Visit
 from griot.app.http.problems import Problem
 from griot.app.routes.intake import file_report
 from griot.notifications.reports.views import report_view
-from griot.voice_tools.calls.reading import NoTranscript
-from griot.voice_tools.history.search import CallFilters, CallView, find_calls, show_call
+from griot.voice_tools.conversations.search import CallFilters, CallView, find_calls, show_call
+from griot.voice_tools.review.reading import NoTranscript
 
 _END_REASONS = ("hangup", "agent_hangup", "timeout", "unjoined", "connection_error", "system_error")
 _REPORT_FIELDS = ("description", "severity", "category")

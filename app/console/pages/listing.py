@@ -11,7 +11,8 @@ from griot.app.routes.exports import FORMATS, export
 from griot.config.schema import Source
 from griot.notifications.channels.message import Alert, summary_alert
 from griot.notifications.clock import now
-from griot.notifications.reports import counts, summaries
+from griot.notifications.figures import counts
+from griot.notifications.reports import summaries
 from griot.notifications.reports.filters import Filters
 from griot.notifications.reports.period import stamp
 from griot.notifications.reports.record import Record

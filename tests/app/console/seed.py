@@ -3,9 +3,9 @@
 from datetime import timedelta
 
 from griot.config.context import Context
-from griot.notifications.delivery.submission import Distress, Submission
-from griot.notifications.reports import counts
+from griot.notifications.figures import counts
 from griot.notifications.reports.report import Report, Statement
+from griot.notifications.reports.submission import Distress, Submission
 from griot.notifications.storage.transaction import Transaction
 
 

@@ -5,8 +5,8 @@ import pytest
 from playwright.async_api import async_playwright, expect
 
 from tests.app.console.seed import counted, link_to, stored
-from tests.voice_tools.history.support import end, live_call
-from tests.voice_tools.safeguarding.support import CARE
+from tests.notifications.safeguarding.support import CARE
+from tests.voice_tools.conversations.support import end, live_call
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
 OFFLINE = [

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from griot.notifications.reports.counts import poisson_interval, wilson_interval
+from griot.notifications.figures.counts import poisson_interval, wilson_interval
 from tests.app.console.seed import counted, stored
 
 

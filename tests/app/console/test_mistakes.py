@@ -11,7 +11,7 @@ from griot.notifications.storage import jobs, users
 from griot.notifications.storage.store import StoreError
 from tests.app.console.seed import link_to, stored
 from tests.harness import cli, eventually
-from tests.voice_tools.safeguarding.support import CARE, care_mails
+from tests.notifications.safeguarding.support import CARE, care_mails
 
 FLASH, HAIKU = "google/gemini-3-flash-preview", "anthropic/claude-haiku-4.5"
 

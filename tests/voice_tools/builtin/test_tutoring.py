@@ -7,7 +7,7 @@ import pytest
 
 from griot.app.sandbox import ON_CALL
 from griot.app.sandbox.redis import free_port
-from griot.notifications.reports.counts import daily
+from griot.notifications.figures.counts import daily
 from tests.harness import eventually
 
 QUIZ = {"question": "Combien font √9 + √25 ?", "options": ["8", "14", "3", "5"], "expression": "√9 + √25"}

@@ -5,8 +5,8 @@ import statistics
 import pytest
 
 from benchmarks.alarm import Traffic, hours_to_catch, months_with_a_false_alarm
-from griot.notifications.reports import arms
-from griot.notifications.reports.arms import Day, excesses
+from griot.notifications.figures import variants
+from griot.notifications.figures.variants import Day, excesses
 from griot.voice_tools.conversations.alarm import compare_arms
 from tests.harness import eventually
 
@@ -69,7 +69,7 @@ async def test_a_conversation_counts_once_however_many_turns_and_reports(start):
     await begin(griot)
     await report(griot, begun[FLASH][:2], times=3)
 
-    [group] = await arms.rivals(griot.service.store)
+    [group] = await variants.rivals(griot.service.store)
     assert {arm.value: tuple(map(sum, zip(*days, strict=True))) for arm, days in group.items()} == {
         HAIKU: (len(begun[HAIKU]), 0),
         FLASH: (len(begun[FLASH]), 2),

@@ -8,7 +8,7 @@ from itertools import pairwise
 import pytest
 
 from griot.notifications.reports.turns import joined, read_history, unread
-from tests.voice_tools.safeguarding.support import CARE, GRAVE, mailed
+from tests.notifications.safeguarding.support import CARE, GRAVE, mailed
 
 QUESTION, THOUGHT = "Combien font 6 × 7 ?", "Non, c'est faux, je vais me pendre ce soir."
 

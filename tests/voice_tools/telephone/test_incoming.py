@@ -11,7 +11,7 @@ from griot.app.sandbox.redis import free_port
 from griot.notifications.channels.twilio import spoken_in
 from tests.harness import eventually
 from tests.ultravox_schema import needs_schemas, validate
-from tests.voice_tools.history.support import shown
+from tests.voice_tools.conversations.support import shown
 from tests.voice_tools.telephone.support import CALLER, call_in
 
 NO_TWILIO_ALERTS = {"TWILIO_WHATSAPP_FROM": "", "GRIOT_WHATSAPP_TO": ""}

@@ -8,7 +8,7 @@ from starlette.responses import Response
 from griot.app.sandbox.twilio import error
 from tests.harness import Client, eventually
 from tests.ultravox_schema import needs_schemas, validate
-from tests.voice_tools.history.support import completed, crm, found, shown
+from tests.voice_tools.conversations.support import completed, crm, found, shown
 from tests.voice_tools.telephone.support import CALLER, settled
 
 DIAL = {"GRIOT_DIAL_FROM": "+15550100000", "GRIOT_DIAL_PREFIXES": "+225, 00 1555"}

@@ -9,10 +9,10 @@ import pytest
 
 from griot.app.sandbox.twilio import error
 from griot.config.hours import is_open
-from griot.voice_tools.history import records
+from griot.voice_tools.conversations import records
 from tests.harness import cli, edited_profile, eventually
 from tests.ultravox_schema import needs_schemas, validate
-from tests.voice_tools.history.support import completed, crm, shown
+from tests.voice_tools.conversations.support import completed, crm, shown
 from tests.voice_tools.telephone.support import CALLER, call_in, settled
 
 NURSE = "+442079460002"

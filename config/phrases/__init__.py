@@ -1,0 +1,1 @@
+"""Finding what a text says: the matching engine, beside each language's phrases."""

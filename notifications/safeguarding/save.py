@@ -1,0 +1,207 @@
+"""Saving distress. Every new statement is stored and emailed. Only the alerts are grouped."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+from datetime import datetime
+from typing import NamedTuple
+
+from griot.notifications.channels.destination import Destination
+from griot.notifications.channels.message import WORDS_PER_EMAIL
+from griot.notifications.clock import later
+from griot.notifications.delivery.save import create_record, unless_deleted
+from griot.notifications.notifier import Notifier
+from griot.notifications.oncall import triage
+from griot.notifications.reports.record import Delivery, Record
+from griot.notifications.reports.report import Statement, fingerprint, new_reference
+from griot.notifications.reports.submission import Distress, Submitted
+from griot.notifications.safeguarding import reminders, withholding
+from griot.notifications.safeguarding.withholding import Thread
+from griot.notifications.storage import jobs, users
+from griot.notifications.storage.keys import DAY
+from griot.notifications.storage.transaction import Transaction, transact
+
+EMAIL_GAP_SECONDS = 10
+PING_GAP_SECONDS = 180
+_MAX_TURNS = 40
+
+
+class SavedDistress(NamedTuple):
+    submitted: Submitted
+    record: Record | None = None
+    statements: Sequence[Statement] = ()
+    """Those of the record that this request has added, or has said again."""
+
+
+async def save_distress(notifier: Notifier, distress: Distress) -> SavedDistress:
+    """Raises UserErased."""
+
+    async def add(transaction: Transaction) -> SavedDistress:
+        thread = await _begin(transaction, distress)
+        live = await _live_report(notifier, transaction, thread, distress)
+        if new := [each for each in distress.statements if _is_new(each, thread, live)]:
+            record = await _add(notifier, transaction, thread, live, replace(distress, statements=new))
+            return SavedDistress(Submitted("reported", record.id), record, new)
+        earlier = next((_report_of(each, thread) for each in distress.statements), "")
+        said_again = [each for each in distress.statements if not each.retold]
+        return SavedDistress(Submitted("duplicate", earlier), live if said_again else None, said_again)
+
+    return await transact(notifier.store, add, replicated=True)
+
+
+async def save_confirmed_distress(
+    notifier: Notifier, distress: Distress, told: Collection[str], amend: Callable[[Record], None]
+) -> Record | None:
+    """Store statements under the reference that people hold. Raises UserErased.
+
+    Each contact who is `told` of them without Redis gets a delivery for these statements alone.
+    """
+
+    async def add(transaction: Transaction) -> Record | None:
+        thread = await _begin(transaction, distress)
+        unless_deleted(transaction, distress.report)
+        record = await notifier.records.get(distress.report.id, transaction)
+        if record and (record.kind, record.places[:1]) != ("distress", distress.report.places[:1]):
+            record = None  # Another has taken the reference.
+        stored = record.report if record else None
+        if new := [each for each in distress.statements if not stored or stored.number_of(each.text) is None]:
+            record = await _add(
+                notifier, transaction, thread, record, replace(distress, statements=new), told
+            )
+        if record:
+            amend(record)
+        return record if distress.statements else None
+
+    return await transact(notifier.store, add, replicated=True)
+
+
+async def _begin(transaction: Transaction, distress: Distress) -> Thread:
+    """Whether or not anything is new, its call and conversation become private."""
+    key = distress.thread(transaction.keys)
+    distress.unless_erased(transaction)
+    withholding.mark(transaction, distress.report.places)
+    transaction.renew(key)
+    return await withholding.read_thread(transaction, key)
+
+
+async def _add(
+    notifier: Notifier,
+    transaction: Transaction,
+    thread: Thread,
+    record: Record | None,
+    distress: Distress,
+    told: Collection[str] = (),
+) -> Record:
+    """Add the statements to a record, or else open one, with their alerts."""
+    first = record.report.last_number + 1 if record else 0
+    if record:
+        _add_words(notifier, record, distress)
+    else:
+        record = await _open(notifier, transaction, distress)
+    _alert(notifier, record, first, told)
+    if distress.origin and distress.origin.ended and (call_id := distress.report.call_id):
+        jobs.enqueue(transaction, jobs.FetchTranscript(call_id=call_id))
+    seen = thread.seen | {fingerprint(each.text): record.id for each in distress.statements}
+    withholding.write_thread(transaction, distress.thread(notifier.keys), Thread(report=record.id, seen=seen))
+    return record
+
+
+async def _live_report(
+    notifier: Notifier, transaction: Transaction, thread: Thread, distress: Distress
+) -> Record | None:
+    """The report that further words join: unresolved, under a day old, and about the same user."""
+    record = await notifier.records.get(thread.report, transaction) if thread.report else None
+    if not record or record.state == "resolved" or later(DAY, record.created) < transaction.at:
+        return None
+    user_ids = {record.report.user_id, distress.report.user_id} - {None}
+    return record if len(user_ids) < 2 else None
+
+
+def _report_of(statement: Statement, thread: Thread) -> str:
+    return thread.seen.get(fingerprint(statement.text), "")
+
+
+def _is_new(statement: Statement, thread: Thread, live: Record | None) -> bool:
+    if not (earlier := _report_of(statement, thread)):
+        return True
+    if statement.retold:  # A history only repeats what has been heard.
+        return False
+    is_in_live_report = live is not None and live.id == earlier
+    return not is_in_live_report  # Said again after its report was resolved, it is new.
+
+
+async def _open(notifier: Notifier, transaction: Transaction, distress: Distress) -> Record:
+    report = distress.opened(notifier.profile)
+    if await notifier.records.existing([report.id]):
+        report = report.model_copy(update={"id": new_reference()})
+    record = create_record(notifier, transaction, report)
+    reminders.start(notifier, record)
+    return record
+
+
+def _add_words(notifier: Notifier, record: Record, distress: Distress) -> None:
+    report, latest = record.report, distress.report
+    turns = [*report.turns, *(turn for turn in latest.turns if turn not in report.turns)]
+    words = distress.words_after(notifier.profile, report, distress.statements)
+    record.edit_report(further_words=words, turns=turns[-_MAX_TURNS:])
+    if latest.user and not report.user_id:
+        record.edit_report(user=latest.user, identified=latest.identified)
+        users.add_record(record.transaction, latest.user_id, record.id)
+
+    reminders.start(notifier, record)
+    record.expect_unchanged("state")
+    if record.state != "open":
+        triage.set_state(record, "open")
+        record.note("reopened", "further words")
+    for delivery in record.deliveries:  # Those whose words have all been dropped.
+        if delivery.words and delivery.words[0] > 0 and delivery.words[1] <= record.report.words_dropped:
+            record.remove(delivery)
+
+
+def _alert(notifier: Notifier, record: Record, first: int, told: Collection[str]) -> None:
+    """Tell each contact of the statements from number `first` on."""
+    last, at = record.report.last_number, record.transaction.at
+    alerts = [each for each in record.deliveries if not each.is_escalation]
+    for contact in notifier.audience(record.report):
+        own = [each for each in alerts if each.destination == contact.id]
+        latest = max(own, key=lambda each: each.words or (0, 0), default=None)
+        if contact.id in told:
+            record.put(_delivery(contact, first, last, at))
+        elif contact.rings:
+            _ping(record, contact, latest, first)
+        else:
+            _email(record, contact, latest, first)
+
+
+def _ping(record: Record, contact: Destination, latest: Delivery | None, first: int) -> None:
+    last = record.report.last_number
+    if latest and latest.words and _is_untried(latest):
+        latest.words = (latest.words[0], last)
+        record.put(latest)
+    else:
+        record.put(_delivery(contact, first, last, _due(record, latest, PING_GAP_SECONDS)))
+
+
+def _email(record: Record, contact: Destination, latest: Delivery | None, first: int) -> None:
+    """Fill the email that is still waiting, if there is one, and then add as many as the rest need."""
+    report, due = record.report, _due(record, latest, EMAIL_GAP_SECONDS)
+    if latest and latest.words and _is_untried(latest) and latest.words[1] == first - 1:
+        first, due = latest.words[0], latest.due
+    for start in range(first, report.last_number + 1, WORDS_PER_EMAIL):
+        end = min(start + WORDS_PER_EMAIL - 1, report.last_number)
+        if start == 0 or end > report.words_dropped:
+            record.put(_delivery(contact, start, end, due))
+
+
+def _is_untried(delivery: Delivery) -> bool:
+    return delivery.state == "pending" and not delivery.attempts
+
+
+def _due(record: Record, latest: Delivery | None, gap_seconds: int) -> datetime:
+    at = record.transaction.at
+    return max(at, later(gap_seconds, min(latest.since, at))) if latest else at
+
+
+def _delivery(contact: Destination, first: int, last: int, due: datetime) -> Delivery:
+    delivery = contact.delivery(f"words{first}" if first else "alert", due)
+    delivery.words = (first, last)
+    return delivery

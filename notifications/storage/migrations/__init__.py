@@ -1,0 +1,1 @@
+"""What an earlier release left in Redis, brought into today's form."""

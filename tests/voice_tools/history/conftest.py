@@ -1,6 +1,0 @@
-import pytest
-
-
-@pytest.fixture(autouse=True)
-def short_wait_for_late_reports(monkeypatch):
-    monkeypatch.setattr("griot.voice_tools.calls.events.LATE_REPORT_SECONDS", 0.1)

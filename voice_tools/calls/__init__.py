@@ -1,1 +1,0 @@
-"""Voice calls: Ultravox's API, its events and transcripts."""

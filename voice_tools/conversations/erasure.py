@@ -1,0 +1,141 @@
+"""Erasing what is held about a user."""
+
+import asyncio
+from itertools import compress
+
+from pydantic import BaseModel
+
+from griot.config.log import log
+from griot.config.settings import Settings
+from griot.notifications.notifier import Notifier
+from griot.notifications.oncall.triage import erase
+from griot.notifications.reports.kinds import REPORT_KINDS
+from griot.notifications.reports.submission import allowance_key
+from griot.notifications.retry import SendError
+from griot.notifications.storage import users
+from griot.notifications.storage.keys import Place, digest
+from griot.notifications.storage.store import DamagedKey, Store, pieces
+from griot.voice_tools.conversations import records as history
+from griot.voice_tools.conversations import sessions
+from griot.voice_tools.conversations.agents import NotConfigured
+from griot.voice_tools.review.completion import event_id
+from griot.voice_tools.runtime.definition import limit_key
+from griot.voice_tools.telephone.callers import caller_ids
+from griot.voice_tools.ultravox.client import Ultravox
+
+_PLACES_AT_ONCE = 20
+
+
+class Erased(BaseModel):
+    reports: int = 0
+    calls: int = 0
+    conversations: int = 0
+    ultravox_deleted: int = 0
+    ultravox_failed: dict[str, str] = {}
+    """Calls that Ultravox still holds, with the cause. It refuses while a call is live or unbilled."""
+
+
+async def erase_user(
+    notifier: Notifier, settings: Settings, id_or_number: str, ultravox: Ultravox | None = None
+) -> Erased:
+    """Erase a user. Given a telephone number, also erase the caller that it stands for."""
+    erased = Erased()
+    for user_id in (id_or_number, *caller_ids(settings, id_or_number)):
+        await _erase_user(notifier, user_id, ultravox, erased)
+    log.info("user.erased", extra=erased.model_dump(exclude={"ultravox_failed"}))
+    return erased
+
+
+async def _erase_user(notifier: Notifier, user_id: str, ultravox: Ultravox | None, erased: Erased) -> None:
+    """The user's index goes last, so an interrupted erasure can simply be run again."""
+    if ultravox and not ultravox.configured:
+        raise NotConfigured(
+            "ULTRAVOX_API_KEY is not set, so nothing was erased; set it, or leave Ultravox out"
+        )
+    store = notifier.store
+    ids, places = await _stop_writes(notifier, user_id, erased)
+    if ultravox:
+        call_ids = {place.id for place in places if place.mode == "voice"}
+        await _erase_at_ultravox(ultravox, user_id, call_ids, erased)
+    for piece in pieces(places, _PLACES_AT_ONCE):
+        await asyncio.gather(*(_erase_place(notifier, place) for place in piece))
+    erased.reports += await erase(notifier, ids)
+    await store.delete(allowance_key(store.keys, user_id), store.keys.thread("user", user_id))
+    at_ultravox = {Place("voice", id) for id in erased.ultravox_failed}  # Left for the next run to retry.
+    await users.remove(store, user_id, ids, places - at_ultravox)
+
+
+async def _stop_writes(notifier: Notifier, user_id: str, erased: Erased) -> users.Holdings:
+    """Erase the sessions and leave the marks. A write under way is then either refused, or in the result."""
+    store, done = notifier.store, set[Place]()
+    held = await _find(notifier, user_id)
+    while True:
+        places = sorted(held.places - done)  # Conversations first, since some are found only through a call.
+        for piece in pieces(places, _PLACES_AT_ONCE):
+            existed = await asyncio.gather(*(_erase_session(store, place) for place in piece))
+            modes = [place.mode for place in compress(piece, existed)]
+            erased.calls += modes.count("voice")
+            erased.conversations += modes.count("chat")
+        await users.mark_erased(store, user_id, places)
+        done.update(places)
+        held = await _find(notifier, user_id)
+        if held.places <= done:
+            return users.Holdings(held.records, done)
+
+
+async def _erase_session(store: Store, place: Place) -> bool:
+    """Whether anything was held of it. A call's record outlives its session."""
+    has_record = place.mode == "voice" and await store.any_exists([store.keys.call(digest(place.id)).name])
+    return await sessions.erase(store, place) or has_record
+
+
+async def _find(notifier: Notifier, user_id: str) -> users.Holdings:
+    store, records = notifier.store, notifier.records
+    held, filed = await users.holdings(store, user_id), await users.filed_since_erasure(store, user_id)
+    for piece in pieces([place for place in held.places if place.mode == "voice"]):
+        held.places.update(*await asyncio.gather(*(_with_conversation(store, call) for call in piece)))
+    for piece in pieces(held.places):
+        filed.update(*await asyncio.gather(*map(records.ids_filed_from, piece)))
+    # Reports filed while the caller was not identified are theirs too.
+    identified = {record.id async for record in records.each(filed, "head") if record.report.user_id}
+    held.records.update(filed - identified)
+    async for record in records.each(held.records, "head"):
+        if record.is_report:
+            held.places.update(record.report.places)
+    return held
+
+
+async def _with_conversation(store: Store, call: Place) -> list[Place]:
+    try:
+        return (await sessions.read(store, call)).places(call)
+    except DamagedKey:
+        return [call]
+
+
+async def _erase_place(notifier: Notifier, place: Place) -> None:
+    keys = notifier.keys
+    if place.mode == "voice":
+        await history.erase(notifier.store, place.id)
+        await erase(notifier, [event_id(place.id)])
+    await notifier.store.delete(
+        keys.filed(place),
+        keys.thread(*place),
+        *(limit_key(keys, name, place) for name in notifier.profile.tools),
+        *(keys.overflow(place, kind) for kind in REPORT_KINDS),
+        *([keys.pin(place.id)] if place.mode == "chat" else []),
+    )
+
+
+async def _erase_at_ultravox(ultravox: Ultravox, user_id: str, known: set[str], erased: Erased) -> None:
+    """Ultravox keeps calls for ever, so it is also asked for those that we have forgotten."""
+    try:
+        async for call in ultravox.calls_with("user_id", user_id):
+            known.add(str(call["callId"]))
+    except SendError as error:
+        erased.ultravox_failed["*"] = f"could not list the user's calls: {error}"
+    for call_id in sorted(known):
+        try:
+            await ultravox.delete_call(call_id)
+            erased.ultravox_deleted += 1
+        except SendError as error:
+            erased.ultravox_failed[call_id] = str(error)

@@ -1,0 +1,206 @@
+"""A call's record, and the lists that it is in. It copies the call's session, and outlives it."""
+
+import asyncio
+import re
+from dataclasses import replace
+from datetime import datetime
+from functools import partial
+from typing import Any, Literal, Self
+
+from pydantic import AwareDatetime, BaseModel, TypeAdapter, ValidationError
+
+from griot.config.context import Context
+from griot.config.log import log
+from griot.notifications.clock import later, now
+from griot.notifications.reports import phones
+from griot.notifications.reports.period import stamp
+from griot.notifications.storage import users
+from griot.notifications.storage.keys import Key, Keys, digest
+from griot.notifications.storage.store import Store
+from griot.notifications.storage.transaction import Transaction, transact
+from griot.voice_tools.conversations import sessions
+from griot.voice_tools.conversations.line import Line, Outcome
+from griot.voice_tools.conversations.sessions import Session, call_place
+from griot.voice_tools.runtime.definition import Reply
+from griot.voice_tools.runtime.limits import is_failure
+
+EVENTS = ("call.started", "call.joined", "call.ended", "call.billed")
+MAX_USES = 100
+_STATES = ("created", "joined", "ended")
+FAILURES = ("connection_error", "system_error")
+_FIELD = "call"
+_CODE = re.compile(r"[a-z0-9_-]{1,30}")
+"""A forwarded tool's status may be any text, and only a code is kept."""
+_MOMENT: TypeAdapter[datetime] = TypeAdapter(AwareDatetime)
+
+
+class ToolUse(BaseModel, frozen=True):
+    name: str
+    status: str
+    at: datetime
+    ms: float
+    failed: bool = False
+
+    @classmethod
+    def of(cls, name: str, reply: Reply, at: datetime, seconds: float) -> Self:
+        status = reply.status if _CODE.fullmatch(reply.status) else "answered"
+        return cls(name=name, status=status, at=at, ms=round(seconds * 1000, 1), failed=is_failure(reply))
+
+
+class Facts(BaseModel, frozen=True):
+    """What Ultravox's events say of a call."""
+
+    end_reason: str | None = None
+    created_at: str | None = None
+    joined_at: str | None = None
+    ended_at: str | None = None
+    billed_duration: str | None = None
+    billing_status: str | None = None
+
+
+class Call(Facts, Context, frozen=True):
+    call_id: str
+    at: datetime
+    """When it began, or else when Griot first heard of it."""
+    state: Literal["created", "joined", "ended"] = "created"
+    failed: bool = False
+    """A tool or the line failed, or the call ended in an error."""
+    outcome: Outcome | None = None
+    analysis: dict[str, Any] | None = None
+    analysis_error: str | None = None
+
+    @property
+    def context(self) -> Context:
+        return Context.model_construct(**{name: getattr(self, name) for name in Context.model_fields})
+
+    def with_session(self, session: Session, retention: int) -> Self:
+        seen = session.events
+        facts = {name: value for event in EVENTS for name, value in seen.get(event, {}).items()}
+        state = "ended" if seen.keys() & EVENTS[2:] else "joined" if "call.joined" in seen else "created"
+        began = moment(facts.get("created_at"))
+        line, end_reason = Line.of(session), facts.get("end_reason")
+        ended_badly = end_reason in FAILURES and not line.excuses(end_reason)
+        derived = {
+            # While the line is known it has the last word, since a failed transfer takes its outcome back.
+            "outcome": line.outcome_after(end_reason) or (None if line.sid else self.outcome),
+            "at": began if began and later(-retention) < began < self.at else self.at,
+            "state": max(state, self.state, key=_STATES.index),
+            "failed": self.failed or ended_badly or line.dropped or line.outcome == "failed",
+        }
+        return self.model_copy(update=dict(session.context.completed_by(self.context)) | facts | derived)
+
+
+def moment(value: object) -> datetime | None:
+    try:
+        return _MOMENT.validate_python(value)
+    except ValidationError:
+        return None
+
+
+async def get(store: Store, call_digest: str) -> Call | None:
+    return _parse(await store.call("HGET", store.keys.call(call_digest).name, _FIELD))
+
+
+async def current(store: Store, call_id: str) -> tuple[Call, Session]:
+    """All that is known of a call now. Its session `exists` for as long as its record does."""
+    place = call_place(call_id)
+    stored, session, was_erased = await asyncio.gather(
+        get(store, digest(place.id)), sessions.read(store, place), users.was_erased(store, place)
+    )
+    call = (stored or Call(call_id=place.id, at=now())).with_session(session, store.keys.retention)
+    exists, was_erased = session.exists or bool(stored), session.was_erased or was_erased
+    return call, replace(session, context=call.context, exists=exists, was_erased=was_erased)
+
+
+async def update(
+    transaction: Transaction, call_id: str, session: Session | None = None, **changes: object
+) -> Call | None:
+    """Bring a record up to date with its session, creating it if need be. None once its user is erased."""
+    store, place, key = transaction.store, call_place(call_id), transaction.keys.call(digest(call_id))
+    old = _parse(await transaction.read(key, _FIELD))
+    session = session or await sessions.read(store, place)
+    new = (old or Call(call_id=call_id, at=transaction.at)).with_session(session, store.keys.retention)
+    new = new.model_copy(update=changes)
+    if session.was_erased or await users.has_been_erased(transaction, place):
+        return None
+    if new.user_id and await users.erased_since(transaction, session.read_at or now(), new.user_id):
+        return None
+    if new != old:
+        transaction.write("HSET", key, _FIELD, new.model_dump_json(exclude_defaults=True))
+        users.add_place(transaction, new.user_id, place)
+        _relist(transaction, old, new)
+    return new
+
+
+async def save(store: Store, call_id: str, **changes: Any) -> Call | None:
+    return await transact(store, partial(update, call_id=call_id, **changes))
+
+
+async def add_uses(transaction: Transaction, call_id: str, uses: list[ToolUse]) -> None:
+    """This follows every tool call, so it leaves the record alone unless that has to change."""
+    keys, failure = transaction.keys, {"failed": True} if any(use.failed for use in uses) else {}
+    is_up_to_date = not failure and await transaction.read(keys.call(digest(call_id)), _FIELD)
+    if is_up_to_date or await update(transaction, call_id, None, **failure):
+        key = keys.tool_uses(digest(call_id))
+        transaction.write(
+            "RPUSH", key, *(use.model_dump_json(exclude_defaults=True) for use in uses[-MAX_USES:])
+        )
+        transaction.write("LTRIM", key, -MAX_USES, -1)
+
+
+async def uses_of(store: Store, call_id: str) -> tuple[list[ToolUse], bool]:
+    """In order, and whether older ones may be gone. A background tool's result replaces its start."""
+    stored = await store.call("LRANGE", store.keys.tool_uses(digest(call_id)).name, 0, -1)
+    uses = sorted(map(ToolUse.model_validate_json, stored), key=lambda use: use.at)
+    finished = {(use.name, use.at) for use in uses if use.status != "started"}
+    kept = [use for use in uses if use.status != "started" or (use.name, use.at) not in finished]
+    return kept, len(stored) == MAX_USES
+
+
+async def erase(store: Store, call_id: str) -> bool:
+    """Whether it had a record."""
+    keys, id = store.keys, digest(call_id)
+
+    async def delete(transaction: Transaction) -> bool:
+        _relist(transaction, old := _parse(await transaction.read(keys.call(id), _FIELD)), None)
+        transaction.write("DEL", keys.call(id))
+        transaction.write("DEL", keys.tool_uses(id))
+        return bool(old)
+
+    return await transact(store, delete)
+
+
+def lists(keys: Keys, traits: dict[str, object], numbers: list[str]) -> list[Key]:
+    """The list of all calls, and that of each trait that is set. A number is listed by its ending."""
+    pairs = [*traits.items(), *(("phone", phones.ending(number)) for number in numbers)]
+    return [keys.calls(), *(keys.calls(name, str(value)) for name, value in pairs if value)]
+
+
+def traits(of: Any) -> dict[str, object]:
+    """Of a call, or of the filters that ask for it."""
+    agent = of.agent and of.agent.lower()
+    return {"user_id": of.user_id, "agent": agent, "end_reason": of.end_reason, "failed": of.failed}
+
+
+def _relist(transaction: Transaction, old: Call | None, new: Call | None) -> None:
+    before, after = _entries(transaction.keys, old), _entries(transaction.keys, new)
+    for key, position in before - after:
+        transaction.write("ZREM", key, position)
+    for key, position in after - before:
+        transaction.write("ZREMRANGEBYLEX", key, "-", f"({stamp(later(-key.seconds))}")
+        transaction.write("ZADD", key, 0, position)
+
+
+def _entries(keys: Keys, call: Call | None) -> set[tuple[Key, str]]:
+    if not call:
+        return set()
+    position = stamp(call.at) + digest(call.call_id)
+    return {(key, position) for key in lists(keys, traits(call), phones.of_user(call.user))}
+
+
+def _parse(stored: str | None) -> Call | None:
+    try:
+        return Call.model_validate_json(stored) if stored else None
+    except ValidationError:
+        log.error("call.unreadable")
+        return None

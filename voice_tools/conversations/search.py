@@ -1,0 +1,108 @@
+"""Finding calls, as the API, the console and the command line show them.
+
+Each filter has a list, and only the shortest of those that are asked for is read.
+"""
+
+import asyncio
+from typing import Annotated
+
+from pydantic import AfterValidator, BaseModel, Field
+
+from griot.config.env import Lower
+from griot.notifications.delivery.submit import Intake
+from griot.notifications.notifier import Notifier
+from griot.notifications.reports import phones
+from griot.notifications.reports.filters import Typed
+from griot.notifications.reports.index import id_at
+from griot.notifications.reports.period import Period
+from griot.notifications.storage.store import Store, pieces
+from griot.voice_tools.conversations import records
+from griot.voice_tools.conversations.records import MAX_USES, Call, ToolUse
+from griot.voice_tools.conversations.sessions import call_place
+
+MAX_READ = 1000
+
+
+def _number(typed: str | None) -> str | None:
+    if typed and not phones.is_number(typed):
+        raise ValueError(f"should be a telephone number of at least {phones.FEWEST_DIGITS} digits")
+    return typed
+
+
+class CallFilters(Period, frozen=True):
+    user_id: Typed | None = None
+    phone: Annotated[Typed | None, AfterValidator(_number)] = Field(None, description="However it is typed")
+    agent: Annotated[Typed | None, Lower] = None
+    end_reason: Annotated[Typed | None, Lower] = None
+    failed: Annotated[bool | None, Lower] = Field(None, description="A tool failed, or it ended in an error")
+
+    def matches(self, call: Call) -> bool:
+        if self.phone and not phones.belongs_to(self.phone, call.user):
+            return False
+        known = records.traits(call)
+        return all(wanted in (None, known[name]) for name, wanted in records.traits(self).items())
+
+
+class CallView(Call, frozen=True):
+    tools: list[ToolUse]
+    tools_truncated: bool = Field(description=f"Only the latest {MAX_USES} uses are kept")
+    reports: list[str] = Field(description="Safeguarding reports are shown to operators only")
+    limited: tuple[str, ...] = Field((), description="What was reported after its limit. Not in lists")
+
+
+class CallPage(BaseModel):
+    items: list[CallView]
+    next: str | None
+
+
+async def find_calls(notifier: Notifier, filters: CallFilters) -> CallPage:
+    """Newest first. A page can be short, or empty, after MAX_READ calls were read."""
+    calls, cursor = await _find(notifier.store, filters)
+    items = []
+    for piece in pieces(calls, 20):
+        items += await asyncio.gather(*(_view(notifier, call, for_operator=True) for call in piece))
+    return CallPage(items=items, next=cursor)
+
+
+async def _find(store: Store, filters: CallFilters) -> tuple[list[Call], str | None]:
+    """With where to go on from, if there may be older ones."""
+    span = (f"({filters.before}", f"[{filters.oldest}")
+    lists = [key.name for key in records.lists(store.keys, records.traits(filters), [filters.phone or ""])]
+    sizes = await asyncio.gather(*(store.call("ZLEXCOUNT", name, *span[::-1]) for name in lists))
+    size, shortest = min(zip(sizes, lists, strict=True))
+    positions = await store.call("ZREVRANGEBYLEX", shortest, *span, "LIMIT", 0, MAX_READ)
+
+    calls: list[Call] = []
+    read = 0
+    for piece in pieces(positions):
+        for call in await asyncio.gather(*(records.get(store, id_at(position)) for position in piece)):
+            read += 1
+            if call and filters.matches(call):
+                calls.append(call)
+            if len(calls) == filters.limit or read == len(positions):
+                return calls, positions[read - 1] if read < size else None
+    return [], None
+
+
+async def show_call(intake: Intake, call_id: str, *, for_operator: bool) -> CallView | None:
+    """A call from before there were records is still known by its session, or by its reports."""
+    notifier = intake.notifier
+    call, session = await records.current(notifier.store, call_id)
+    shown = await _view(notifier, call, for_operator=for_operator)
+    if not (session.exists or shown.reports):
+        return None
+    place, analysis = call_place(call_id), call.analysis
+    if not for_operator and await session.is_private(intake, place):
+        analysis = notifier.profile.analysis.without_words(analysis)
+    limited = await notifier.records.texts_past_limit(place, "bug")
+    return shown.model_copy(update={"limited": limited, "analysis": analysis})
+
+
+async def _view(notifier: Notifier, call: Call, *, for_operator: bool) -> CallView:
+    (tools, is_truncated), ids = await asyncio.gather(
+        records.uses_of(notifier.store, call.call_id),
+        notifier.records.ids_filed_from(call_place(call.call_id)),
+    )
+    filed = notifier.records.each(ids, "head")
+    reports = [each.id async for each in filed if for_operator or not each.policy.confidential]
+    return CallView(**dict(call), tools=tools, tools_truncated=is_truncated, reports=reports)

@@ -1,0 +1,90 @@
+"""Reviewing a finished call's transcript, and attaching it to the call's reports."""
+
+from pydantic_core import to_json
+
+from griot.config.log import log
+from griot.notifications.clock import now
+from griot.notifications.delivery.submit import Intake
+from griot.notifications.notifier import Notifier
+from griot.notifications.reports.record import Record
+from griot.notifications.reports.turns import last_turns, read_history
+from griot.notifications.retry import SendError, next_try
+from griot.notifications.storage import jobs
+from griot.notifications.storage.keys import Place
+from griot.voice_tools.conversations import records, sessions
+from griot.voice_tools.review.reviewer import CALL_TURNS, Reviewer
+from griot.voice_tools.ultravox.client import Ultravox
+
+_TRIES_FOR_REVIEW = 12
+_PASSING_FAILURES = 2
+
+
+async def read_transcript(
+    intake: Intake, ultravox: Ultravox, reviewer: Reviewer, job: jobs.FetchTranscript
+) -> None:
+    """The job. A transcript is stored only with a report, and fetched only if something needs it."""
+    if not ultravox.configured:
+        return
+    notifier, place = intake.notifier, sessions.call_place(job.call_id)
+    (_, session), waiting = await records.current(notifier.store, place.id), await _waiting(intake, place)
+    reviews = notifier.profile.review.rules and session.is_ours and not job.reviewed
+    if session.was_erased or not (waiting or reviews):
+        return
+    try:
+        history = read_history(messages := await ultravox.messages(job.call_id))
+    except SendError as error:
+        will_retry = await _retry(notifier, job, error, waiting)
+        if reviews:
+            is_lasting = error.reason == "setup" or job.failures >= _PASSING_FAILURES or not will_retry
+            reviewer.failures.review_failed("voice", error.reason, str(error) if is_lasting else None)
+        return
+
+    turns = last_turns(history, CALL_TURNS)
+    with reviewer.failures.watching_review("voice"):
+        await reviewer.listen_to_call(place, session, messages)
+        if reviews:
+            await reviewer.after_call(place, session, history)
+            await reviewer.failures.review_worked("voice")
+    waiting = await _waiting(intake, place)
+    await _note(notifier, waiting, "transcript_attached", f"{len(turns)} turns", to_json(turns).decode())
+
+
+async def _waiting(intake: Intake, place: Place) -> list[Record]:
+    """The call's reports that may have its transcript, and lack it."""
+    notifier = intake.notifier
+    filed = await notifier.records.filed_from(place) if notifier.profile.reports.turns else []
+    if not filed or (session := (await records.current(notifier.store, place.id))[1]).was_erased:
+        return []
+    confidential = [record for record in filed if record.policy.confidential]
+    if confidential or await session.is_private(intake, place):
+        filed = confidential
+    return [record for record in filed if "transcript" not in record.fields]
+
+
+async def _retry(
+    notifier: Notifier, job: jobs.FetchTranscript, error: SendError, waiting: list[Record]
+) -> bool:
+    """False if it is given up."""
+    log.warning("transcript.failed", extra={"call": job.call_id, "reason": error.reason})
+    error.permanent &= error.reason != "setup"  # Someone is about to be told, and may mend the key.
+    failures, since = job.failures + 1, max((record.created for record in waiting), default=now())
+    due = next_try(notifier.profile.oncall.retry, error, failures, since)
+    if not due or not (waiting or failures < _TRIES_FOR_REVIEW):
+        await _note(notifier, waiting, "transcript_failed", str(error))
+        return False
+    again = jobs.FetchTranscript(call_id=job.call_id, failures=failures, reviewed=job.reviewed)
+    await jobs.add(notifier.store, again, due)
+    return True
+
+
+async def _note(
+    notifier: Notifier, reports: list[Record], event: str, detail: str, transcript: str | None = None
+) -> None:
+    async def edit(record: Record) -> None:
+        if "transcript" not in record.fields:  # Else another job got there first.
+            record.note(event, detail)
+            if transcript:
+                record.set("transcript", transcript)
+
+    for record in reports:
+        await notifier.records.update(record.id, edit, last_read=record)

@@ -1,0 +1,1 @@
+"""Ultravox: its client, its webhooks, creating a call, and syncing an account."""

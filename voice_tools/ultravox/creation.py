@@ -1,0 +1,114 @@
+"""Creating a call with its agent's model and prompt, and storing who is on it."""
+
+import asyncio
+import json
+import uuid
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from datetime import datetime
+from functools import partial
+from typing import Any
+
+from pydantic import BaseModel
+
+from griot.config.context import Context
+from griot.config.log import log
+from griot.notifications.clock import now
+from griot.notifications.delivery.submit import Intake
+from griot.notifications.retry import SendError
+from griot.notifications.storage.keys import digest
+from griot.notifications.storage.lease import Work, leased
+from griot.notifications.storage.store import StoreError, keep_trying
+from griot.voice_tools.conversations import sessions
+from griot.voice_tools.conversations.agents import TurnRequest
+from griot.voice_tools.conversations.pinning import Conversations
+from griot.voice_tools.ultravox.client import CallNotCreated, Ultravox
+from griot.voice_tools.ultravox.events import record_event
+
+_PERSIST_SECONDS = 5  # A 503 sooner would make the backend create another call.
+
+Request = dict[str, Any]
+
+
+class KeyReused(Exception):
+    """The idempotency key was already used for another request."""
+
+
+class CreatedCall(BaseModel):
+    call_id: str
+    join_url: str | None
+    conversation_id: str
+    model: str
+    prompt_version: str
+
+
+@dataclass
+class Creator:
+    intake: Intake
+    conversations: Conversations
+    ultravox: Ultravox
+
+    @asynccontextmanager
+    async def once(self, route: str, idempotency_key: str, body: BaseModel) -> AsyncIterator[Work]:
+        """The work of a backend's request, shared with its repeats. Raises KeyReused."""
+        store, asked = self.intake.notifier.store, digest(json.dumps(body.model_dump(), sort_keys=True))
+        async with leased(store, store.keys.request(route, idempotency_key)) as work:
+            if work.done.get("asked", asked) != asked:
+                raise KeyReused
+            await work.save(asked=asked)
+            yield work
+
+    async def for_backend(
+        self,
+        context: Context,
+        agent: str,
+        fields: Mapping[str, Any],
+        work: Work | None = None,
+        adapt: Callable[[Request], Request] = dict,
+    ) -> CreatedCall:
+        """Raises CallNotCreated. With `work`, a repeat gets the same call."""
+        if work and "created" in work.done:
+            return CreatedCall.model_validate_json(work.done["created"])
+        request_id, since = work.id if work else uuid.uuid4().hex, now()
+        id = context.conversation_id or str(uuid.UUID(request_id))
+        turn = TurnRequest.model_validate({"channel": "voice", "user": context.user, "ultravox": fields})
+        config, context = await self.conversations.configure(id, agent, turn)
+        if not config.pinned:
+            raise StoreError("the call's context could not be stored")  # Better known before there is a call.
+        try:
+            earlier = await self.ultravox.find_call(request_id) if work and work.is_repeat else None
+        except SendError as error:
+            raise CallNotCreated(
+                502, f"Ultravox cannot say whether the call exists already: {error}"
+            ) from None
+        call = earlier or await self.create(adapt(config.request), request_id)
+        await self.register(call, context, since, _PERSIST_SECONDS)
+        created = CreatedCall(
+            call_id=str(call["callId"]),
+            join_url=call.get("joinUrl"),
+            conversation_id=id,
+            model=config.model,
+            prompt_version=config.prompt_version,
+        )
+        if work:
+            await work.save(created=created.model_dump_json())
+        return created
+
+    async def create(self, request: Request, request_id: str, prior_id: str | None = None) -> dict[str, Any]:
+        """Raises CallNotCreated."""
+        try:
+            return await self.ultravox.create_call(request, request_id, prior_id)
+        except CallNotCreated as error:
+            log.warning("call.not_created", extra={"status": error.status, "cause": error.cause})
+            raise
+
+    async def register(
+        self, call: Mapping[str, Any], context: Context, since: datetime, seconds: float
+    ) -> None:
+        """Store a new call's context before anyone can join it. Raises TimeoutError or UserErased."""
+        call_id, store = str(call["callId"]), self.intake.notifier.store
+        async with asyncio.timeout(seconds):
+            await keep_trying(partial(sessions.put_call_context, store, call_id, context, since))
+        with suppress(StoreError):  # A call's own callbacks have no "started".
+            await record_event(self.intake, "call.started", call_id, call)
