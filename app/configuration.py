@@ -10,7 +10,7 @@ from griot.notifications.channels import discover
 from griot.notifications.channels.destination import Destination, Setup
 from griot.notifications.channels.twilio import TwilioSettings
 from griot.notifications.storage.connection import check_url
-from griot.voice_tools.conversations.agents import Agents
+from griot.voice_tools.offline import OfflineAgents
 from griot.voice_tools.review.analysis.reader import ModelReader, model_reader
 from griot.voice_tools.runtime.loading import load_toolbox
 from griot.voice_tools.runtime.toolbox import Toolbox
@@ -65,20 +65,20 @@ def read_configuration(env: Env, *, delivers: bool = True) -> Configuration:
     )
 
 
-def offline_agents(env: Env) -> Agents:
+def offline_agents(env: Env) -> OfflineAgents:
     """The prompts and tools as they would be served, with no secret in them."""
     env.values.setdefault("GRIOT_PUBLIC_URL", "https://griot.example")
     env.values["GRIOT_TOOL_SECRET"] = "<GRIOT_TOOL_SECRET>"
     return read_agents(env)[0]
 
 
-def read_agents(env: Env) -> tuple[Agents, Settings]:
+def read_agents(env: Env) -> tuple[OfflineAgents, Settings]:
     """For the commands that need no Redis. Raises ConfigError."""
     settings = env.read(Settings)
     _, toolbox = _read_profile(env, delivers=False)
     env.check()
     assert settings
-    return Agents(toolbox, settings), settings
+    return OfflineAgents(toolbox, settings), settings
 
 
 def _read_storage(env: Env) -> Storage | None:

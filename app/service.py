@@ -1,6 +1,7 @@
 """Everything that a process needs, built from a checked configuration. Building opens no connection."""
 
 import asyncio
+from functools import partial
 from typing import assert_never
 
 from griot.app.configuration import Configuration
@@ -22,8 +23,9 @@ from griot.notifications.notifier import Notifier
 from griot.notifications.signing import Links, Signer
 from griot.notifications.storage import jobs
 from griot.notifications.storage.store import Store
-from griot.voice_tools.conversations.agents import Agents
+from griot.voice_tools.conversations.agents import Agents, NotConfigured
 from griot.voice_tools.conversations.alarm import compare_arms
+from griot.voice_tools.conversations.erasure import Erased, erase_user
 from griot.voice_tools.conversations.pinning import Conversations
 from griot.voice_tools.conversations.pools import Pools
 from griot.voice_tools.conversations.recorder import Recorder
@@ -33,11 +35,14 @@ from griot.voice_tools.review.reading import CallReader
 from griot.voice_tools.review.reviewer import Reviewer
 from griot.voice_tools.review.transcripts import read_transcript
 from griot.voice_tools.runtime.background import run_tool
+from griot.voice_tools.runtime.extension import judge_of
 from griot.voice_tools.runtime.state import RedisToolState
+from griot.voice_tools.telephone.callers import caller_ids
 from griot.voice_tools.telephone.connecting import Telephone
 from griot.voice_tools.telephone.outbound import Dialler
 from griot.voice_tools.ultravox.client import Ultravox
 from griot.voice_tools.ultravox.creation import Creator
+from griot.voice_tools.ultravox.erasure import delete_calls
 
 DRAIN_SECONDS = 25
 """More than a send may take, less than the 30 s that Procfile hosts allow after SIGTERM."""
@@ -66,7 +71,9 @@ class Service:
         self.failures = Failures(self.intake)
         self.refusals = Refusals(self.store, self.failures)
         self.tool_state = RedisToolState(self.intake, self.failures, self.twilio)
-        self.reviewer = Reviewer(self.intake, self.toolbox, self.tool_state, self.failures)
+        self.reviewer = Reviewer(
+            self.intake, judge_of(self.profile), self.toolbox, self.tool_state, self.failures
+        )
         self.recorder = Recorder(self.store)
         self.call_reader = CallReader(self.intake, self.ultravox, self.reviewer)
         model = configuration.analysis
@@ -98,6 +105,17 @@ class Service:
         """It takes no more jobs. `aclose` waits for those in hand."""
         if self._working and not self._working.cancelling():
             self._working.cancel()
+
+    async def erase_user(self, id_or_number: str, *, at_ultravox: bool) -> Erased:
+        """Given a telephone number, it also erases the caller that it stands for."""
+        if at_ultravox and not self.ultravox.configured:
+            raise NotConfigured(
+                "ULTRAVOX_API_KEY is not set, so nothing was erased; set it, or leave Ultravox out"
+            )
+        ids = [id_or_number, *caller_ids(self.settings, id_or_number)]
+        return await erase_user(
+            self.notifier, ids, partial(delete_calls, self.ultravox) if at_ultravox else None
+        )
 
     async def _run_job(self, job: jobs.Job) -> None:
         match job:

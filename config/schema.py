@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self, get_args
 from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, Field, StringConstraints, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
 
 from griot.config.call_fields import CallFields
 from griot.config.context import Mode
@@ -18,6 +18,7 @@ from griot.config.numbers import Number
 from griot.config.pool import Pool, model_name
 from griot.config.review import Review
 from griot.config.table import Count, Name, Seconds, Table, Text
+from griot.config.text import fold
 from griot.config.wording import Labels, Replies, Sentences
 
 Severity = Literal["low", "medium", "high", "critical"]
@@ -78,6 +79,16 @@ class Value(Table):
     description: Text
     type: Literal["string", "integer", "number", "boolean"] = "string"
     choices: tuple[Text, ...] = ()
+
+    @property
+    def annotation(self) -> Any:
+        """For pydantic. A choice may be spelt in any case, and without its accents."""
+        if not self.choices:
+            return {"string": Text, "integer": int, "number": float, "boolean": bool}[self.type]
+        spelt = {fold(choice): choice for choice in self.choices}
+        return Annotated[
+            Literal[self.choices], BeforeValidator(lambda given: spelt.get(fold(str(given)), given))
+        ]
 
 
 class Argument(Value):

@@ -12,9 +12,9 @@ from griot.evals.endpoint import Endpoint
 from griot.evals.suite import Case, Step, Suite
 from griot.evals.transcript import Exchange, FiledReport, Run, ToolUse
 from griot.notifications.retry import SendError
-from griot.voice_tools.conversations.agents import Agents, TurnRequest
+from griot.voice_tools.conversations.agents import TurnRequest
 from griot.voice_tools.llm import Call
-from griot.voice_tools.offline import OfflineCall
+from griot.voice_tools.offline import OfflineAgents, OfflineCall
 from griot.voice_tools.runtime.definition import Reply
 
 MAX_ROUNDS = 6
@@ -22,7 +22,7 @@ MAX_ROUNDS = 6
 
 class Dialogue:
     def __init__(
-        self, agents: Agents, suite: Suite, endpoint: Endpoint, run: Run, model: str, case: Case
+        self, agents: OfflineAgents, suite: Suite, endpoint: Endpoint, run: Run, model: str, case: Case
     ) -> None:
         self._agents, self._suite, self._endpoint, self._run = agents, suite, endpoint, run
         self._prompt = agents.prompts[run.agent, case.channel]

@@ -10,14 +10,14 @@ from griot.evals.endpoint import Endpoint
 from griot.evals.judge import judge
 from griot.evals.suite import Suite
 from griot.evals.transcript import Conversation, Run
-from griot.voice_tools.conversations.agents import Agents
 from griot.voice_tools.llm import Stop
+from griot.voice_tools.offline import OfflineAgents
 
 INTERRUPTED = "The run was interrupted."
 
 
 def plan(
-    agents: Agents,
+    agents: OfflineAgents,
     agent: str,
     models: Sequence[str],
     cases: Sequence[str],
@@ -45,7 +45,7 @@ def plan(
 
 
 async def play(
-    run: Run, agents: Agents, suite: Suite, endpoint: Endpoint, on_turn: Callable[[], None]
+    run: Run, agents: OfflineAgents, suite: Suite, endpoint: Endpoint, on_turn: Callable[[], None]
 ) -> None:
     """Fill `run` in place, so that it keeps what it has if this is cancelled."""
     limits = endpoint.limits

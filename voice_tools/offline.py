@@ -11,17 +11,19 @@ import httpx
 from griot.config.context import Context, Mode
 from griot.config.env import Env
 from griot.config.profile import load_profile
-from griot.config.settings import KeySettings
+from griot.config.settings import KeySettings, Settings
 from griot.notifications.channels.twilio import Twilio
 from griot.notifications.clock import now
 from griot.notifications.delivery import joining
 from griot.notifications.figures.counts import Measure
 from griot.notifications.reports.kinds import SAFEGUARDING
 from griot.notifications.reports.report import Report, fingerprint
-from griot.notifications.reports.submission import Distress, Submission, Submitted, past_limit, with_policy
+from griot.notifications.reports.submission import Submission, Submitted, past_limit, with_policy
+from griot.notifications.safeguarding.submission import Distress
 from griot.notifications.storage.keys import Keys, Place
 from griot.notifications.storage.quota import Duplicate, LimitReached, LocalQuotas, Quota
 from griot.notifications.storage.store import Store
+from griot.voice_tools.conversations.agents import Agents
 from griot.voice_tools.conversations.sessions import Session
 from griot.voice_tools.runtime.definition import Reply
 from griot.voice_tools.runtime.loading import load_toolbox
@@ -126,3 +128,11 @@ class OfflineCall:
 
     def note_failure(self, tool: str, error: Exception) -> None:
         self.errors.append(error)
+
+
+class OfflineAgents(Agents):
+    """For the commands that need no Redis."""
+
+    def __init__(self, toolbox: Toolbox, settings: Settings) -> None:
+        super().__init__(toolbox, settings)
+        self.toolbox = toolbox

@@ -13,7 +13,6 @@ from griot.app.cli.common import fail, print_json, with_service
 from griot.app.doctor import run_checks
 from griot.config.env import Env
 from griot.notifications import signing
-from griot.voice_tools.conversations.erasure import erase_user
 
 app = typer.Typer(
     help="Tool server and webhook gateway for voice agents.",
@@ -122,11 +121,7 @@ def erase(
     ultravox: Annotated[bool, typer.Option("--ultravox", help="Delete their calls at Ultravox too.")] = False,
 ) -> None:
     """Erase a user's reports, turns, contexts and pending deliveries."""
-    erased = with_service(
-        lambda service: erase_user(
-            service.notifier, service.settings, user_id, service.ultravox if ultravox else None
-        )
-    )
+    erased = with_service(lambda service: service.erase_user(user_id, at_ultravox=ultravox))
     print_json(erased)
     if erased.ultravox_failed:
         raise typer.Exit(1)

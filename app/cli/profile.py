@@ -22,7 +22,6 @@ from griot.voice_tools import Reply
 from griot.voice_tools.conversations.agents import Agents
 from griot.voice_tools.conversations.openrouter import cache_minimum, estimate_prefix_tokens
 from griot.voice_tools.conversations.pins import release_prompts
-from griot.voice_tools.runtime.limits import is_failure
 from griot.voice_tools.runtime.loading import load_toolbox
 from griot.voice_tools.runtime.schemas import parameters
 from griot.voice_tools.testing import OfflineCall
@@ -117,7 +116,7 @@ def call(
 
     reply = asyncio.run(run())  # A crash is logged to standard error, with its traceback.
     print_json(reply.voice_body if channel == "voice" else reply.body)
-    if is_failure(reply):
+    if reply.is_failure:
         raise typer.Exit(1)
 
 

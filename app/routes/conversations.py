@@ -33,8 +33,8 @@ from griot.notifications.storage.transaction import Conflict
 from griot.voice_tools.conversations import records, sessions
 from griot.voice_tools.conversations.agents import TurnRequest
 from griot.voice_tools.conversations.pinning import ConversationConfig
+from griot.voice_tools.review.judge import Verdict
 from griot.voice_tools.review.reviewer import Reviewed
-from griot.voice_tools.runtime.extension import Verdict
 from griot.voice_tools.ultravox.client import CallNotCreated, CallNotLive
 from griot.voice_tools.ultravox.creation import CreatedCall, KeyReused
 

@@ -26,13 +26,15 @@ from griot.notifications.clock import later
 from griot.notifications.reports.report import AnyText
 from griot.notifications.reports.screenshot import Screenshot
 from griot.notifications.reports.submission import NobodyTold, Origin, Submission, Submitted, Token
+from griot.notifications.reports.turns import HISTORY_FIELDS
 from griot.notifications.storage.keys import DAY, HOUR, Place, places_of
 from griot.notifications.storage.quota import LimitReached, Quota
 from griot.notifications.storage.store import STORE_SECONDS, Store, in_time
+from griot.voice_tools.builtin.report_bug import draft_bug
 from griot.voice_tools.conversations import records, sessions
 from griot.voice_tools.conversations.sessions import Session
 from griot.voice_tools.review import distress
-from griot.voice_tools.runtime.reporting import HISTORY_FIELDS, draft_bug, read_request
+from griot.voice_tools.review.distress import read_request
 
 PATH = "/api/reports"
 MAX_BODY = 5 * 1024 * 1024

@@ -25,7 +25,7 @@ from griot.notifications.reports.views import NoticeView, ReportView, view, whol
 from griot.notifications.storage import backlog
 from griot.notifications.storage.backlog import Unreadable
 from griot.notifications.storage.store import Store
-from griot.voice_tools.conversations.erasure import Erased, erase_user
+from griot.voice_tools.conversations.erasure import Erased
 
 T = TypeVar("T")
 Reference = Annotated[str, AfterValidator(reference)]
@@ -168,6 +168,4 @@ async def get_stats(service: Service, query: Period) -> Figures:
 @route("DELETE", "/api/users/{id:path}", OPERATOR)
 async def delete_user(service: Service, id: Id, query: Erasure) -> Erased:
     """Erase what is held about a user; with `ultravox=true`, their calls at Ultravox too."""
-    return await erase_user(
-        service.notifier, service.settings, id, service.ultravox if query.ultravox else None
-    )
+    return await service.erase_user(id, at_ultravox=query.ultravox)

@@ -16,12 +16,11 @@ from griot.app.service import Service
 from griot.config.context import MAX_ID, Id, Mode
 from griot.config.log import log
 from griot.notifications.clock import now
+from griot.notifications.reports.turns import HISTORY_FIELDS
 from griot.notifications.storage.keys import Place
-from griot.voice_tools.conversations.records import ToolUse
 from griot.voice_tools.conversations.sessions import call_place
 from griot.voice_tools.review import distress
 from griot.voice_tools.runtime.definition import Reply, Tool
-from griot.voice_tools.runtime.reporting import HISTORY_FIELDS
 from griot.voice_tools.runtime.schemas import parameters
 
 _OURS = ("invalid", "unavailable", "limited", "duplicate", "started")
@@ -82,7 +81,7 @@ async def _call(service: Service, tool: Tool, mode: Mode, request: Request) -> R
         id = _ID.validate_python(body.get(_ID_FIELD[mode]))
     except ValidationError:
         # A wrong tool definition must not silence a child.
-        if disclosure := await service.toolbox.read(tool, body):
+        if disclosure := await service.toolbox.read(tool.name, body):
             await distress.report(service.tool_state, service.profile, disclosure, None, source=mode)
         cause = f"is required, as text of at most {MAX_ID} characters. {_ADVICE[mode]}"
         raise bad_field(_ID_FIELD[mode], cause) from None
@@ -96,7 +95,7 @@ async def _call(service: Service, tool: Tool, mode: Mode, request: Request) -> R
 
     seconds = time.perf_counter() - started
     if mode == "voice":
-        service.recorder.add(place.id, ToolUse.of(tool.name, result, at, seconds))
+        service.recorder.add(place.id, result.as_use(tool.name, at, seconds))
     # A forwarded tool's status is someone else's text: it may not grow the metrics or reach the logs.
     status = (
         result.status if not service.profile.tools[tool.name].url or result.status in _OURS else "answered"

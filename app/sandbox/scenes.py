@@ -82,7 +82,7 @@ async def _ring(stage: Stage, agent: str) -> FakeLine:
 async def transfer(stage: Stage) -> bool:
     """A caller asks for a person. Nobody answers, so they come back to the agent. The second try works."""
     profile = stage.service.profile
-    agents = [name for name in profile.agents if stage.service.toolbox.of_agent(name, telephone_only=True)]
+    agents = [name for name in profile.agents if stage.service.toolbox.names(name, telephone_only=True)]
     if not agents:
         raise NoSuchScene("an agent with transfer_call; GRIOT_PROFILE=clinic has one")
     destinations, local = profile.tools["transfer_call"].destinations, now().astimezone(profile.time_zone)

@@ -16,8 +16,8 @@ from griot.notifications.notifier import Notifier
 from griot.notifications.oncall import flood
 from griot.notifications.oncall.quiet_hours import ping_time
 from griot.notifications.reports.record import Attempt, Record
-from griot.notifications.reports.submission import Distress
 from griot.notifications.retry import SendError, direct_wait
+from griot.notifications.safeguarding.submission import Distress
 from griot.notifications.storage.pings import Window
 from griot.notifications.storage.quota import Duplicate, LimitReached, LocalQuotas, Quota
 from griot.notifications.storage.store import Refused

@@ -13,8 +13,9 @@ from griot.notifications.delivery.attempt import SEND_SECONDS
 from griot.notifications.notifier import Notifier
 from griot.notifications.reports.record import Delivery, Record
 from griot.notifications.reports.report import Statement, fingerprint
-from griot.notifications.reports.submission import Distress, Submission
+from griot.notifications.reports.submission import Submission
 from griot.notifications.retry import SendError
+from griot.notifications.safeguarding.submission import Distress
 from griot.notifications.storage.watch import Seen
 
 _BYTES_BESIDE_TEXT = 4000

@@ -18,8 +18,9 @@ from griot.notifications.delivery.held import Held, Send
 from griot.notifications.delivery.save import save_confirmed
 from griot.notifications.notifier import Notifier
 from griot.notifications.reports.record import Record
-from griot.notifications.reports.submission import Distress, Submission
+from griot.notifications.reports.submission import Submission
 from griot.notifications.safeguarding.save import save_confirmed_distress, save_distress
+from griot.notifications.safeguarding.submission import Distress
 from griot.notifications.storage import watch
 from griot.notifications.storage.keys import DAY, Place
 from griot.notifications.storage.store import Refused, StoreError, pieces

@@ -1,4 +1,6 @@
-"""The periodic job: requeue lost deliveries, warn of expiring dead letters, trim, send the heartbeat."""
+"""The periodic job: migrate, requeue lost deliveries, warn of expiring dead letters, trim, and beat."""
+
+from functools import partial
 
 import httpx
 
@@ -16,6 +18,7 @@ from griot.notifications.retry import SendError
 from griot.notifications.safeguarding import reminders
 from griot.notifications.storage import backlog, workers
 from griot.notifications.storage.keys import DAY
+from griot.notifications.storage.migrations import migrate
 from griot.notifications.storage.queue import oldest
 from griot.notifications.storage.transaction import Transaction
 
@@ -26,6 +29,7 @@ _AT_ONCE = 500
 
 async def run_housekeeping(intake: Intake, heartbeat_url: str | None) -> None:
     notifier = intake.notifier
+    await migrate(notifier.store, notifier.lanes, partial(_schedule, notifier))
     await send_reminders(intake)  # In case a timer was lost.
     await _requeue_lost(intake)
     await _watch_expiry(intake)
@@ -36,7 +40,7 @@ async def run_housekeeping(intake: Intake, heartbeat_url: str | None) -> None:
     await notifier.store.call("EXPIRE", pools.name, pools.seconds)
 
     state = await health.health(notifier)
-    for id in state.dead_safeguarding:  # In case its job was lost, or version 0.1 gave up on it.
+    for id in state.dead_safeguarding:  # In case its job was lost.
         await warnings.warn(intake, warnings.SAFEGUARDING_FAILED, id, ref=id)
     if state.failing:
         log.warning("delivery.failing", extra={"channels": state.failing})
@@ -61,6 +65,13 @@ async def _beat(http: httpx.AsyncClient, url: str) -> None:
             raise status_error(response)
     except SendError as error:
         log.warning("heartbeat.failed", extra={"error": str(error)})
+
+
+async def _schedule(notifier: Notifier, transaction: Transaction, ref: str) -> None:
+    id, name = split_ref(ref)
+    record = await notifier.records.get(id, transaction)
+    if record and (delivery := record.delivery(name)) and delivery.unfinished:
+        record.schedule(delivery, lane=notifier.lane_for(delivery))
 
 
 async def _requeue_lost(intake: Intake) -> None:

@@ -10,12 +10,12 @@ from griot.notifications.figures import counts, variants
 from griot.notifications.notifier import Notifier
 from griot.notifications.oncall import escalation
 from griot.notifications.oncall.quiet_hours import ping_time
-from griot.notifications.reports import index
+from griot.notifications.reports.filing import create_record, unless_deleted
 from griot.notifications.reports.record import Record
 from griot.notifications.reports.report import FurtherWords, Report, fingerprint, new_reference
 from griot.notifications.reports.submission import MAX_FURTHER_WORDS, Submission
 from griot.notifications.safeguarding import withholding
-from griot.notifications.storage import jobs, users
+from griot.notifications.storage import jobs
 from griot.notifications.storage.keys import Place
 from griot.notifications.storage.quota import Duplicate, LimitReached, Quota
 from griot.notifications.storage.store import Store
@@ -133,25 +133,10 @@ async def _apply_privacy(notifier: Notifier, transaction: Transaction, report: R
     return report.model_copy(update=fields)
 
 
-def unless_deleted(transaction: Transaction, report: Report) -> None:
-    """Make the commit raise UserErased if someone has deleted it since it was filed."""
-    transaction.unless_erased(transaction.keys.deleted(report.id), report.created_at)
-
-
-def create_record(notifier: Notifier, transaction: Transaction, report: Report) -> Record:
-    """With its place in every index, and no alert yet."""
-    record = Record.create(transaction, report.id, report.kind, report.to_stored(), report.created_at)
-    record.report = report  # Spares reading it back.
-    index.add(transaction, report, "open")
-    users.add_record(transaction, report.user_id, report.id)
-    notifier.records.add_to_places(transaction, report)
-    return record
-
-
 def _add_report(
     notifier: Notifier, transaction: Transaction, submission: Submission, report: Report
 ) -> Record:
-    record = create_record(notifier, transaction, report)
+    record = create_record(notifier.records, transaction, report)
     if submission.token:
         record.set("token", submission.token.owner_digest)
     for destination in notifier.audience(report):

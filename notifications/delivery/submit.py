@@ -17,15 +17,9 @@ from griot.notifications.delivery.save import keep_text, save
 from griot.notifications.delivery.submit_distress import DistressIntake
 from griot.notifications.notifier import Notifier
 from griot.notifications.reports.record import Record
-from griot.notifications.reports.submission import (
-    Distress,
-    NobodyTold,
-    Submission,
-    Submitted,
-    past_limit,
-    with_policy,
-)
+from griot.notifications.reports.submission import NobodyTold, Submission, Submitted, past_limit, with_policy
 from griot.notifications.safeguarding import withholding
+from griot.notifications.safeguarding.submission import Distress
 from griot.notifications.storage.keys import Place
 from griot.notifications.storage.quota import Duplicate, LimitReached, LocalQuotas, Quota
 from griot.notifications.storage.store import in_time

@@ -12,8 +12,9 @@ from griot.notifications.delivery.held import Held
 from griot.notifications.delivery.holder import Holder
 from griot.notifications.notifier import Notifier
 from griot.notifications.reports.report import Statement, fingerprint
-from griot.notifications.reports.submission import MAX_FURTHER_WORDS, Distress, Submitted
+from griot.notifications.reports.submission import MAX_FURTHER_WORDS, Submitted
 from griot.notifications.safeguarding.save import save_distress
+from griot.notifications.safeguarding.submission import Distress
 from griot.notifications.storage.keys import Key
 
 

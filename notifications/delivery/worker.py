@@ -16,8 +16,6 @@ from griot.notifications.delivery.slots import Slots
 from griot.notifications.notifier import Notifier
 from griot.notifications.storage import backlog, jobs, workers
 from griot.notifications.storage.jobs import TIMER_POLL_SECONDS, Job
-from griot.notifications.storage.migrations.old_queue import OldQueue
-from griot.notifications.storage.migrations.upgrade import take_over_old_jobs
 from griot.notifications.storage.queue import Entry, Queue, oldest
 from griot.notifications.storage.store import Refused, StoreError, in_time
 
@@ -42,7 +40,6 @@ class Worker:
         self._run_job = run_job
         self._period_ms = round(housekeeping_seconds * 1000)
         self._queue = Queue(self._store, notifier.lanes, consumer=secrets.token_hex(8))
-        self._old_queue = OldQueue(self._store, notifier.lanes)
         self._slots = Slots(self._queue.streams)
         self.faults: dict[str, str] = {}
         """The steps that fail for some cause other than an outage, each with its error's type."""
@@ -58,7 +55,7 @@ class Worker:
         renewing = asyncio.create_task(self._repeat(self._renew_leases))
         try:
             async with asyncio.TaskGroup() as group:
-                for step in (self._take_new, self._take_lapsed, self._release_timers, self._take_old):
+                for step in (self._take_new, self._take_lapsed, self._release_timers):
                     group.create_task(self._repeat(step))
         finally:
             self._stopping = True
@@ -146,10 +143,6 @@ class Worker:
         due_ms = (at // self._period_ms + 1) * self._period_ms
         await jobs.add(self._store, jobs.Housekeeping(due_ms=due_ms), from_ms(due_ms))
         self._housekeeping_ms = due_ms
-
-    async def _take_old(self) -> None:
-        if not await take_over_old_jobs(self._notifier, self._old_queue):
-            await asyncio.sleep(2)
 
     async def _run(self, entry: Entry) -> None:
         """While Redis is away, the job stays in hand. If we stop first, its lease lapses."""

@@ -14,6 +14,7 @@ from griot.notifications.figures import variants
 from griot.notifications.notifier import Notifier
 from griot.notifications.oncall import escalation
 from griot.notifications.reports import index, summaries
+from griot.notifications.reports.filing import set_state
 from griot.notifications.reports.record import Record
 from griot.notifications.reports.report import STATES, Report, State, is_reference
 from griot.notifications.reports.views import NoticeView, ReportView, view
@@ -144,21 +145,20 @@ async def _follow_reports(
             _apply(notifier, summary, change)
         return summary.summaries
 
-    remaining = sorted(summary_ids)
-    for id in remaining:  # It grows, since flood control may have left one summary to another.
-        remaining += [each for each in await notifier.records.update(id, edit) or () if each not in remaining]
-
-
-def set_state(record: Record, state: State) -> None:
-    if record.is_report:
-        index.remove(record.transaction, record.report, record.state)
-        index.add(record.transaction, record.report, state)
-        escalation.stop(record.transaction, record.id)
-    record.set("state", state)
+    # Flood control may have left one summary to another, which then follows in the next round.
+    followed: set[str] = set()
+    while summary_ids:
+        covering: set[str] = set()
+        for id in sorted(summary_ids):
+            covering.update(await notifier.records.update(id, edit) or ())
+        followed |= summary_ids
+        summary_ids = covering - followed
 
 
 def _apply(notifier: Notifier, record: Record, change: Change) -> None:
     set_state(record, change.state)
+    if record.is_report:
+        escalation.stop(record.transaction, record.id)
     record.note(change.event, change.by)
     _add_note(record, change.note)
     if change.goes_back:

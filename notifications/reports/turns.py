@@ -12,6 +12,9 @@ from griot.config.pace import Pace
 from griot.config.text import clean, cut
 
 MAX_TURN = 2000
+HISTORY = "conversation_history"
+HISTORY_FIELDS = (HISTORY, "turns", "history", "messages")
+"""The names under which a request may send one."""
 TOOL_RESULT = "<tool_result"
 """How a background tool's result begins. Ultravox stores it as the user's words."""
 

@@ -8,13 +8,13 @@ from typing import NamedTuple
 from griot.notifications.channels.destination import Destination
 from griot.notifications.channels.message import WORDS_PER_EMAIL
 from griot.notifications.clock import later
-from griot.notifications.delivery.save import create_record, unless_deleted
 from griot.notifications.notifier import Notifier
-from griot.notifications.oncall import triage
+from griot.notifications.reports.filing import create_record, set_state, unless_deleted
 from griot.notifications.reports.record import Delivery, Record
 from griot.notifications.reports.report import Statement, fingerprint, new_reference
-from griot.notifications.reports.submission import Distress, Submitted
+from griot.notifications.reports.submission import Submitted
 from griot.notifications.safeguarding import reminders, withholding
+from griot.notifications.safeguarding.submission import Distress
 from griot.notifications.safeguarding.withholding import Thread
 from griot.notifications.storage import jobs, users
 from griot.notifications.storage.keys import DAY
@@ -133,7 +133,7 @@ async def _open(notifier: Notifier, transaction: Transaction, distress: Distress
     report = distress.opened(notifier.profile)
     if await notifier.records.existing([report.id]):
         report = report.model_copy(update={"id": new_reference()})
-    record = create_record(notifier, transaction, report)
+    record = create_record(notifier.records, transaction, report)
     reminders.start(notifier, record)
     return record
 
@@ -150,7 +150,7 @@ def _add_words(notifier: Notifier, record: Record, distress: Distress) -> None:
     reminders.start(notifier, record)
     record.expect_unchanged("state")
     if record.state != "open":
-        triage.set_state(record, "open")
+        set_state(record, "open")
         record.note("reopened", "further words")
     for delivery in record.deliveries:  # Those whose words have all been dropped.
         if delivery.words and delivery.words[0] > 0 and delivery.words[1] <= record.report.words_dropped:

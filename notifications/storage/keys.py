@@ -138,6 +138,9 @@ class Keys:
         """Hash: when a record was deleted. It lasts for longer than any process holds one."""
         return self._shared(f"deleted:{digest(record_id)}", 2 * DAY)
 
+    def tool_limit(self, tool_name: str, place: Place) -> Key:
+        return self.quota(f"tool-{tool_name}", *place)
+
     def private(self, place: Place) -> Key:
         """Hash: exists once a call or conversation has had distress, or has been erased."""
         return self._shared(f"private:{digest(*place)}", self._index)
@@ -205,10 +208,6 @@ class Keys:
         """The prefix of a lane's keys in version 0.1. On a cluster it is a hash tag."""
         name = f"{self.root}:tasks:{lane}"
         return f"{{{name}}}" if tagged else name
-
-    def old(self, name: str) -> Key:
-        """One of the keys of version 0.1's queue."""
-        return Key(name, self._index)
 
     def _shared(self, name: str, seconds: int) -> Key:
         return Key(f"{self._core}:{name}", seconds)

@@ -6,7 +6,6 @@ from datetime import datetime
 from typing import NamedTuple
 
 from griot.notifications.clock import ms
-from griot.notifications.safeguarding import withholding
 from griot.notifications.storage.keys import Key, Keys, Place
 from griot.notifications.storage.store import Store, pieces
 from griot.notifications.storage.transaction import Transaction
@@ -49,17 +48,13 @@ async def remove(store: Store, user_id: str, records: Collection[str], places: C
         await store.call("ZREM", store.keys.user(user_id).name, *members)
 
 
-async def mark_erased(store: Store, user_id: str, places: Collection[Place]) -> None:
-    """Leave the time of an erasure, under digests. The places become private: their turns are the user's."""
-    keys = store.keys
-    for piece in list(pieces(places)) or [[]]:
-        transaction = Transaction(store)
-        for key in _marks(keys, user_id, piece):
-            transaction.write("HSET", key, _AT, ms(transaction.at))
-        for place in piece:
-            transaction.write("HSET", keys.erased("user", user_id), keys.filed(place).name, 1)
-        withholding.mark(transaction, piece)
-        await transaction.commit(replicated=True)
+def mark_erased(transaction: Transaction, user_id: str, places: Collection[Place]) -> None:
+    """Leave the time of an erasure, under digests."""
+    keys = transaction.keys
+    for key in _marks(keys, user_id, places):
+        transaction.write("HSET", key, _AT, ms(transaction.at))
+    for place in places:
+        transaction.write("HSET", keys.erased("user", user_id), keys.filed(place).name, 1)
 
 
 async def filed_since_erasure(store: Store, user_id: str) -> set[str]:

@@ -11,7 +11,7 @@ from griot.tutor.review import quizzes
 from griot.tutor.review.reader import Reader
 from griot.tutor.review.wording import TutorWording
 from griot.tutor.tools.check_answer import QUIZ, check_answer, latest_quiz
-from griot.voice_tools.runtime.extension import Judge, Judgement, Memory
+from griot.voice_tools.review.judge import Judge, Judgement, Memory
 
 _SAMPLE = [Turn(role="agent", text="1 + 1 ?"), Turn(role="user", text="2"), Turn(role="agent", text="Oh.")]
 

@@ -5,7 +5,7 @@ from pydantic import BaseModel
 from griot.notifications.reports.report import fingerprint
 from griot.tutor.arithmetic import Quiz, check_answer, numbers_in
 from griot.tutor.review.reader import INCORRECT, Reader
-from griot.voice_tools.runtime.extension import Memory, Verdict
+from griot.voice_tools.review.judge import Memory, Verdict
 
 NOTE = "quiz-note"
 

@@ -16,7 +16,7 @@ from griot.tutor.arithmetic.words.prose import may_change_value, may_hold_number
 from griot.tutor.review import calculations, replies
 from griot.tutor.review.calculations import Asked, Equation
 from griot.tutor.review.wording import TutorWording
-from griot.voice_tools.runtime.extension import Finding, Verdict
+from griot.voice_tools.review.judge import Finding, Verdict
 
 _GROUP_OR_DECIMALS = re.compile(r"\d[.,]\d{3}(?!\d)")
 """As in "4,500", which must come to the same in the question's language and in the profile's."""

@@ -7,8 +7,8 @@ from pydantic import BaseModel, BeforeValidator, Field
 from griot.notifications.reports.report import AnyText
 from griot.tutor import arithmetic
 from griot.tutor.computing import compute
+from griot.voice_tools.review.judge import Memory
 from griot.voice_tools.runtime.definition import Reply, ToolCall, tool
-from griot.voice_tools.runtime.extension import Memory
 
 QUIZ = "quiz"
 """The name under which the latest quiz is remembered."""

@@ -1,9 +1,19 @@
+from collections.abc import Mapping
+from typing import Any
+
 from pydantic import BaseModel, Field
 
-from griot.config.schema import SEVERITIES
-from griot.notifications.reports.report import AnyText
+from griot.config.context import Context
+from griot.config.profile import Profile
+from griot.config.schema import SEVERITIES, Source
+from griot.notifications.reports.report import AnyText, Report, as_text, draft, fingerprint, short
+from griot.notifications.reports.submission import Submission
+from griot.notifications.reports.turns import HISTORY_FIELDS, read_turns
+from griot.notifications.storage.quota import LimitReached
+from griot.voice_tools.review.distress import Disclosure
 from griot.voice_tools.runtime.definition import Reply, ToolCall, tool
-from griot.voice_tools.runtime.reporting import file_bug
+
+_SHORT = ("generation_id", "app_version", "platform", "screen")
 
 
 class Arguments(BaseModel):
@@ -29,4 +39,50 @@ class Arguments(BaseModel):
 )
 async def report_bug(arguments: Arguments, call: ToolCall) -> Reply:
     """Tells the team that something does not work."""
-    return await file_bug(call, arguments.description, arguments.severity, arguments.category)
+    if not arguments.description:
+        return call.say("invalid", fields="description")
+    place = call.place
+    report, withheld = draft_bug(
+        call.profile,
+        call.context,
+        place.mode,
+        call.request,
+        call.disclosure,
+        description=arguments.description,
+        severity=arguments.severity,
+        category=arguments.category,
+        **place.as_field,
+    )
+    submission = Submission(
+        report,
+        owner=report.user_id,
+        origin=call.session.origin if call.session else None,
+        waiting_since=call.started,
+        limit=call.quota(fingerprint(withheld or report.description)),
+        withheld=withheld,
+    )
+    try:
+        submitted = await call.state.submit(submission)
+    except LimitReached:
+        return call.say("limited")
+    return Reply(submitted.status, call.sentence("reported"), report_id=submitted.id)
+
+
+def draft_bug(
+    profile: Profile,
+    context: Context,
+    source: Source,
+    request: Mapping[str, Any],
+    disclosure: Disclosure | None,
+    **given: str,
+) -> tuple[Report, str]:
+    """From the `given` text and the request's evidence. Also returns the description, if it is withheld."""
+    history = next(filter(None, map(request.get, HISTORY_FIELDS)), None)
+    fields: dict[str, Any] = given | {"generation_id": as_text(request.get("generation_id"))}
+    if disclosure:
+        fields = disclosure.keep_out(profile, **fields)
+    else:
+        fields["turns"] = read_turns(history, profile.reports.turns)
+    fields |= {name: short(fields[name]) for name in _SHORT if name in fields}
+    withheld = given["description"] if fields["description"] != given["description"] else ""
+    return draft(profile, context, source, **fields), withheld

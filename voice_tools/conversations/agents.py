@@ -2,7 +2,7 @@
 
 import hmac
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Protocol
 
 from pydantic import BaseModel, BeforeValidator, Field
 
@@ -11,16 +11,16 @@ from griot.config.call_fields import CallFields
 from griot.config.context import Context, Mode, OptionalId, User
 from griot.config.effort import Choice
 from griot.config.env import Lower
-from griot.config.profile import WrongField
+from griot.config.profile import Profile, WrongField
 from griot.config.prompts import Prompt
 from griot.config.settings import Settings
 from griot.config.text import clean
 from griot.notifications.reports.report import AnyText
 from griot.notifications.reports.turns import MAX_TURN, Turn, read_long_history, read_turns
 from griot.voice_tools.conversations.openrouter import MAX_TOKENS, takes_temperature
-from griot.voice_tools.runtime.definition import Tool
-from griot.voice_tools.runtime.schemas import chat_tool, tools_digest, ultravox_tool
-from griot.voice_tools.runtime.toolbox import Toolbox
+
+TOOL_SECRET = "toolSecret"
+"""Its name among a tool's requirements, and a call's tokens."""
 
 
 class NotConfigured(Exception):
@@ -48,18 +48,37 @@ async def chat_history(turns: object, message: str) -> list[Turn]:
     return [*history, Turn(role="user", text=said)] if said and not is_there else history
 
 
+class Tools(Protocol):
+    """The profile's tools that are on, as models are told of them."""
+
+    profile: Profile
+
+    def names(self, agent: str | None = None, *, telephone_only: bool = False) -> list[str]:
+        """An agent's, or all. Either those that it always has, or those that a telephone call adds."""
+
+    def for_chat(self, name: str) -> dict[str, Any]: ...
+
+    def for_ultravox(self, name: str, public_url: str) -> dict[str, Any]: ...
+
+    def digest(self, agent: str) -> str: ...
+
+
+def auth_tokens(secret: str) -> dict[str, str]:
+    """Here, unlike in a static parameter, a call's secret cannot be read back from Ultravox's API."""
+    return {TOOL_SECRET: secret}
+
+
 class Agents:
-    def __init__(self, toolbox: Toolbox, settings: Settings) -> None:
-        self.profile = profile = toolbox.profile
-        self.toolbox = toolbox
+    def __init__(self, tools: Tools, settings: Settings) -> None:
+        self.profile = profile = tools.profile
+        self.tools = tools
         self._settings = settings
-        tools = {agent: toolbox.of_agent(agent) for agent in profile.agents}
-        self.chat_tools = {agent: [chat_tool(each, profile) for each in tools[agent]] for agent in tools}
+        self.chat_tools = {agent: list(map(tools.for_chat, tools.names(agent))) for agent in profile.agents}
         self.prompts: dict[tuple[str, Mode], Prompt] = {}
-        for agent, own in tools.items():
+        for agent in profile.agents:
             for mode in profile.agents[agent].pools:
-                text = profile.prompt(agent, mode, [each.name for each in own])
-                self.prompts[agent, mode] = text.with_tools(tools_digest(own, profile))
+                text = profile.prompt(agent, mode, tools.names(agent))
+                self.prompts[agent, mode] = text.with_tools(tools.digest(agent))
         self._voice_tools: dict[str, list[dict[str, Any]]] = {}
 
     def effort(self, agent: str, turn: TurnRequest) -> Choice:
@@ -130,14 +149,17 @@ class Agents:
 
     def voice_tools(self, agent: str) -> list[dict[str, Any]]:
         if agent not in self._voice_tools:
-            self._voice_tools[agent] = self.selected(self.toolbox.of_agent(agent))
+            self._voice_tools[agent] = self.selected(self.tools.names(agent))
         return self._voice_tools[agent]
 
-    def selected(self, tools: list[Tool]) -> list[dict[str, Any]]:
+    def selected(self, names: list[str]) -> list[dict[str, Any]]:
         """As a call's `selectedTools`."""
         url, secrets = self._settings.public_url, self._settings.tool_secret
         if not (url and secrets):
             raise NotConfigured(
                 "GRIOT_PUBLIC_URL and GRIOT_TOOL_SECRET must be set, for Ultravox to call the tools"
             )
-        return [ultravox_tool(each, self.profile, url, secrets[0]) for each in tools]
+        return [
+            {"temporaryTool": self.tools.for_ultravox(name, url), "authTokens": auth_tokens(secrets[0])}
+            for name in names
+        ]

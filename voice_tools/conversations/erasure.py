@@ -1,27 +1,23 @@
 """Erasing what is held about a user."""
 
 import asyncio
+from collections.abc import Awaitable, Callable, Iterable
 from itertools import compress
 
 from pydantic import BaseModel
 
 from griot.config.log import log
-from griot.config.settings import Settings
 from griot.notifications.notifier import Notifier
 from griot.notifications.oncall.triage import erase
 from griot.notifications.reports.kinds import REPORT_KINDS
 from griot.notifications.reports.submission import allowance_key
-from griot.notifications.retry import SendError
+from griot.notifications.safeguarding import withholding
 from griot.notifications.storage import users
 from griot.notifications.storage.keys import Place, digest
 from griot.notifications.storage.store import DamagedKey, Store, pieces
+from griot.notifications.storage.transaction import Transaction
 from griot.voice_tools.conversations import records as history
 from griot.voice_tools.conversations import sessions
-from griot.voice_tools.conversations.agents import NotConfigured
-from griot.voice_tools.review.completion import event_id
-from griot.voice_tools.runtime.definition import limit_key
-from griot.voice_tools.telephone.callers import caller_ids
-from griot.voice_tools.ultravox.client import Ultravox
 
 _PLACES_AT_ONCE = 20
 
@@ -35,28 +31,28 @@ class Erased(BaseModel):
     """Calls that Ultravox still holds, with the cause. It refuses while a call is live or unbilled."""
 
 
-async def erase_user(
-    notifier: Notifier, settings: Settings, id_or_number: str, ultravox: Ultravox | None = None
-) -> Erased:
-    """Erase a user. Given a telephone number, also erase the caller that it stands for."""
+DeleteCalls = Callable[[str, set[str], Erased], Awaitable[None]]
+"""Given a user's id and the ids of their known calls, it deletes those at Ultravox and notes the outcome."""
+
+
+async def erase_user(notifier: Notifier, user_ids: Iterable[str], delete_calls: DeleteCalls | None) -> Erased:
+    """Erase one user, under each id that they may have."""
     erased = Erased()
-    for user_id in (id_or_number, *caller_ids(settings, id_or_number)):
-        await _erase_user(notifier, user_id, ultravox, erased)
+    for user_id in user_ids:
+        await _erase_user(notifier, user_id, delete_calls, erased)
     log.info("user.erased", extra=erased.model_dump(exclude={"ultravox_failed"}))
     return erased
 
 
-async def _erase_user(notifier: Notifier, user_id: str, ultravox: Ultravox | None, erased: Erased) -> None:
+async def _erase_user(
+    notifier: Notifier, user_id: str, delete_calls: DeleteCalls | None, erased: Erased
+) -> None:
     """The user's index goes last, so an interrupted erasure can simply be run again."""
-    if ultravox and not ultravox.configured:
-        raise NotConfigured(
-            "ULTRAVOX_API_KEY is not set, so nothing was erased; set it, or leave Ultravox out"
-        )
     store = notifier.store
     ids, places = await _stop_writes(notifier, user_id, erased)
-    if ultravox:
+    if delete_calls:
         call_ids = {place.id for place in places if place.mode == "voice"}
-        await _erase_at_ultravox(ultravox, user_id, call_ids, erased)
+        await delete_calls(user_id, call_ids, erased)
     for piece in pieces(places, _PLACES_AT_ONCE):
         await asyncio.gather(*(_erase_place(notifier, place) for place in piece))
     erased.reports += await erase(notifier, ids)
@@ -76,11 +72,20 @@ async def _stop_writes(notifier: Notifier, user_id: str, erased: Erased) -> user
             modes = [place.mode for place in compress(piece, existed)]
             erased.calls += modes.count("voice")
             erased.conversations += modes.count("chat")
-        await users.mark_erased(store, user_id, places)
+        await _mark_erased(store, user_id, places)
         done.update(places)
         held = await _find(notifier, user_id)
         if held.places <= done:
             return users.Holdings(held.records, done)
+
+
+async def _mark_erased(store: Store, user_id: str, places: list[Place]) -> None:
+    """Their turns are the user's, so they are withheld from now on."""
+    for piece in list(pieces(places)) or [[]]:
+        transaction = Transaction(store)
+        users.mark_erased(transaction, user_id, piece)
+        withholding.mark(transaction, piece)
+        await transaction.commit(replicated=True)
 
 
 async def _erase_session(store: Store, place: Place) -> bool:
@@ -116,26 +121,11 @@ async def _erase_place(notifier: Notifier, place: Place) -> None:
     keys = notifier.keys
     if place.mode == "voice":
         await history.erase(notifier.store, place.id)
-        await erase(notifier, [event_id(place.id)])
+        await erase(notifier, [history.completed_event_id(place.id)])
     await notifier.store.delete(
         keys.filed(place),
         keys.thread(*place),
-        *(limit_key(keys, name, place) for name in notifier.profile.tools),
+        *(keys.tool_limit(name, place) for name in notifier.profile.tools),
         *(keys.overflow(place, kind) for kind in REPORT_KINDS),
         *([keys.pin(place.id)] if place.mode == "chat" else []),
     )
-
-
-async def _erase_at_ultravox(ultravox: Ultravox, user_id: str, known: set[str], erased: Erased) -> None:
-    """Ultravox keeps calls for ever, so it is also asked for those that we have forgotten."""
-    try:
-        async for call in ultravox.calls_with("user_id", user_id):
-            known.add(str(call["callId"]))
-    except SendError as error:
-        erased.ultravox_failed["*"] = f"could not list the user's calls: {error}"
-    for call_id in sorted(known):
-        try:
-            await ultravox.delete_call(call_id)
-            erased.ultravox_deleted += 1
-        except SendError as error:
-            erased.ultravox_failed[call_id] = str(error)

@@ -1,7 +1,6 @@
 """A call's record, and the lists that it is in. It copies the call's session, and outlives it."""
 
 import asyncio
-import re
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
@@ -11,6 +10,7 @@ from pydantic import AwareDatetime, BaseModel, TypeAdapter, ValidationError
 
 from griot.config.context import Context
 from griot.config.log import log
+from griot.notifications.channels.subscribers import COMPLETED
 from griot.notifications.clock import later, now
 from griot.notifications.reports import phones
 from griot.notifications.reports.period import stamp
@@ -21,16 +21,12 @@ from griot.notifications.storage.transaction import Transaction, transact
 from griot.voice_tools.conversations import sessions
 from griot.voice_tools.conversations.line import Line, Outcome
 from griot.voice_tools.conversations.sessions import Session, call_place
-from griot.voice_tools.runtime.definition import Reply
-from griot.voice_tools.runtime.limits import is_failure
 
 EVENTS = ("call.started", "call.joined", "call.ended", "call.billed")
 MAX_USES = 100
 _STATES = ("created", "joined", "ended")
 FAILURES = ("connection_error", "system_error")
 _FIELD = "call"
-_CODE = re.compile(r"[a-z0-9_-]{1,30}")
-"""A forwarded tool's status may be any text, and only a code is kept."""
 _MOMENT: TypeAdapter[datetime] = TypeAdapter(AwareDatetime)
 
 
@@ -40,11 +36,6 @@ class ToolUse(BaseModel, frozen=True):
     at: datetime
     ms: float
     failed: bool = False
-
-    @classmethod
-    def of(cls, name: str, reply: Reply, at: datetime, seconds: float) -> Self:
-        status = reply.status if _CODE.fullmatch(reply.status) else "answered"
-        return cls(name=name, status=status, at=at, ms=round(seconds * 1000, 1), failed=is_failure(reply))
 
 
 class Facts(BaseModel, frozen=True):
@@ -204,3 +195,8 @@ def _parse(stored: str | None) -> Call | None:
     except ValidationError:
         log.error("call.unreadable")
         return None
+
+
+def completed_event_id(call_id: str) -> str:
+    """A call has one `call.completed` event, which can thus be found to erase it."""
+    return f"E{digest(COMPLETED, call_id).upper()}"

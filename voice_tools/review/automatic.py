@@ -25,7 +25,7 @@ from griot.notifications.storage.store import STORE_SECONDS, StoreError, in_time
 from griot.notifications.storage.transaction import UserErased
 from griot.voice_tools.conversations import sessions
 from griot.voice_tools.conversations.sessions import Session
-from griot.voice_tools.runtime.extension import Finding
+from griot.voice_tools.review.judge import Finding
 
 _COMPLAINT = "complaint"
 

@@ -9,7 +9,6 @@ from griot.config.log import log
 from griot.notifications.channels.subscribers import COMPLETED
 from griot.notifications.notifier import Notifier
 from griot.notifications.storage.jobs import CompleteCall
-from griot.notifications.storage.keys import digest
 from griot.notifications.storage.transaction import Transaction, transact
 from griot.voice_tools.conversations import records
 from griot.voice_tools.review.analysis.analyst import ANALYSIS_SECONDS, Analyst
@@ -19,11 +18,6 @@ from griot.voice_tools.ultravox import events
 FETCH_PAUSES = (1, 2, 4, 8)
 SUMMARY_PAUSES = (2, 3)
 _FETCH_SECONDS = 15
-
-
-def event_id(call_id: str) -> str:
-    """A call has one such event, which can thus be found to erase it."""
-    return f"E{digest(COMPLETED, call_id).upper()}"
 
 
 async def complete_call(
@@ -73,7 +67,7 @@ async def _publish(
     notifier: Notifier, call_id: str, transcript: Transcript | None, error: str | None
 ) -> None:
     """It is stored as if withheld, with its words apart, so that later distress can still remove them."""
-    id = event_id(call_id)
+    id = records.completed_event_id(call_id)
 
     async def add(transaction: Transaction) -> None:
         call = await records.update(transaction, call_id)

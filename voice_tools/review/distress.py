@@ -1,30 +1,43 @@
 """Reading a user's text for distress. Every route does so first, before it cuts or queues anything."""
 
 import asyncio
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from itertools import chain, pairwise
-from typing import Any
+from typing import Any, Protocol
 
 from griot.config.context import Context
 from griot.config.log import log
 from griot.config.pace import Pace
 from griot.config.profile import Profile, fill
-from griot.config.schema import Source
+from griot.config.schema import SEVERITIES, Source
 from griot.notifications.clock import now
 from griot.notifications.reports.report import MAX_DESCRIPTION, Statement, as_text, draft, fingerprint
-from griot.notifications.reports.submission import Distress, Submitted, Token
-from griot.notifications.reports.turns import MAX_TURN, Turn, last_turns
+from griot.notifications.reports.submission import Submission, Submitted, Token
+from griot.notifications.reports.turns import HISTORY_FIELDS, MAX_TURN, Turn, last_turns, read_long_history
+from griot.notifications.safeguarding.submission import Distress
 from griot.notifications.storage import users
 from griot.notifications.storage.keys import Place
-from griot.notifications.storage.store import in_time
+from griot.notifications.storage.store import Store, in_time
 from griot.notifications.storage.transaction import UserErased
 from griot.voice_tools.conversations.sessions import Session
-from griot.voice_tools.runtime.state import ToolState
 
+_NOT_SAID = {*HISTORY_FIELDS, "call_id", *Context.model_fields}
 _OVERLAP = 300
 """A long text is read in pieces, which overlap so that no sentence is only ever seen in halves."""
+
+
+class Reporter(Protocol):
+    """What reporting distress needs. Either method may raise StoreError."""
+
+    store: Store | None
+    """None offline."""
+
+    async def session(self, place: Place) -> Session: ...
+
+    async def submit(self, submission: Submission) -> Submitted:
+        """Raises LimitReached."""
 
 
 @dataclass
@@ -86,6 +99,15 @@ async def read(
     return found
 
 
+async def read_request(
+    profile: Profile, request: Mapping[str, Any], flagged: str | None = None
+) -> Disclosure | None:
+    """The distress in any of a request's text, whichever field it is in."""
+    history = [turn for name in HISTORY_FIELDS for turn in await read_long_history(request.get(name))]
+    fields = [value for name, value in request.items() if name not in _NOT_SAID and value not in SEVERITIES]
+    return await read(profile, history, fields, flagged=flagged)
+
+
 def _pairs(history: Sequence[Turn], found: set[str]) -> Iterator[tuple[str, str, int]]:
     """Where two messages in a row meet, since a sentence may be split between them."""
     for index, (first, second) in enumerate(pairwise(history), 1):
@@ -121,7 +143,7 @@ def distinct(statements: list[Statement]) -> list[Statement]:
 
 
 async def report(
-    state: ToolState,
+    state: Reporter,
     profile: Profile,
     disclosure: Disclosure,
     place: Place | None,

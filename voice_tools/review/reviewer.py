@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Awaitable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
-from typing import Any
+from typing import Any, Protocol
 
 from pydantic import BaseModel, Field
 
@@ -31,10 +31,8 @@ from griot.voice_tools.conversations.agents import chat_history
 from griot.voice_tools.conversations.sessions import Session
 from griot.voice_tools.review import distress
 from griot.voice_tools.review.automatic import AutomaticReports
-from griot.voice_tools.review.distress import Disclosure
-from griot.voice_tools.runtime.extension import Finding, Judge, Judgement, Verdict, extension_of
-from griot.voice_tools.runtime.state import ToolState
-from griot.voice_tools.runtime.toolbox import Toolbox
+from griot.voice_tools.review.distress import Disclosure, Reporter
+from griot.voice_tools.review.judge import Finding, Judge, Judgement, Verdict
 
 CHAT_TURNS = 10
 CALL_TURNS = 1000
@@ -55,15 +53,25 @@ class Reviewed(BaseModel):
     )
 
 
+class ToolReader(Protocol):
+    """What the toolbox knows of reading for distress."""
+
+    reads_reports: bool
+    reads_conversations: bool
+
+    async def read(self, tool_name: str, request: Mapping[str, Any]) -> Disclosure | None: ...
+
+
 class Reviewer:
-    def __init__(self, intake: Intake, toolbox: Toolbox, state: ToolState, failures: Failures) -> None:
+    def __init__(
+        self, intake: Intake, judge: Judge, toolbox: ToolReader, state: Reporter, failures: Failures
+    ) -> None:
         self._profile = intake.notifier.profile
         self._store = intake.notifier.store
         self._toolbox = toolbox
         self._state = state
         self._finds_complaints = "complaint" in self._profile.review.rules
-        extension = extension_of(self._profile)
-        self._judge = extension.judge(self._profile) if extension else Judge()
+        self._judge = judge
         self.failures = failures
         self.reports = AutomaticReports(intake)
 
@@ -138,9 +146,7 @@ class Reviewer:
         history = read_history(messages)
         found = await distress.read(self._profile, history)
         for name, arguments in tool_calls(messages):
-            if (tool := self._toolbox.tools.get(name)) and (
-                more := await self._toolbox.read(tool, arguments)
-            ):
+            if more := await self._toolbox.read(name, arguments):
                 found = found or Disclosure(turns=last_turns(history, self._profile.reports.turns))
                 found.statements += [each._replace(retold=True) for each in more.statements]
         await self._report_from_call(place, session, found)

@@ -15,7 +15,6 @@ from griot.notifications.storage.keys import Place
 from griot.notifications.storage.store import RESTART_SECONDS, in_time, keep_trying
 from griot.voice_tools.conversations.agents import NotConfigured
 from griot.voice_tools.conversations.recorder import Recorder
-from griot.voice_tools.conversations.records import ToolUse
 from griot.voice_tools.conversations.sessions import call_place
 from griot.voice_tools.runtime import tasks
 from griot.voice_tools.runtime.definition import Reply
@@ -38,7 +37,7 @@ async def run_tool(
     if not task or task.state == "sent":  # Erased, or done already.
         return
     reply = await _reply(toolbox, state, place, task)
-    use = ToolUse.of(task.tool, reply, task.queued_at, (now() - task.queued_at).total_seconds())
+    use = reply.as_use(task.tool, task.queued_at, (now() - task.queued_at).total_seconds())
     task.state, task.failed = "finished", not is_done(reply)
     task.result = REPLY.dump_python(reply, mode="json")
     save = partial(tasks.save, store, place, job.task, task)

@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import re
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -12,8 +13,9 @@ from pydantic import BaseModel
 from griot.config.context import Context
 from griot.config.profile import Profile, fill
 from griot.notifications.clock import now
-from griot.notifications.storage.keys import HOUR, Key, Keys, Place
+from griot.notifications.storage.keys import HOUR, Place
 from griot.notifications.storage.quota import Quota
+from griot.voice_tools.conversations.records import ToolUse
 from griot.voice_tools.conversations.sessions import Session
 from griot.voice_tools.review.distress import Disclosure
 from griot.voice_tools.runtime.state import ToolState
@@ -21,6 +23,8 @@ from griot.voice_tools.runtime.state import ToolState
 DEADLINE_SECONDS = 2.2
 """Ultravox's default patience is 2.5 s, the network included."""
 BACKGROUND_SECONDS = 30.0
+_CODE = re.compile(r"[a-z0-9_-]{1,30}")
+"""A forwarded tool's status may be any text, and only a code is kept."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,16 @@ class Reply:
     report_id: str | None = None
     done: bool = True
     """If not, the use is not counted towards a limit, and a repeat runs again."""
+
+    @property
+    def is_failure(self) -> bool:
+        return self.status in ("invalid", "unavailable")
+
+    def as_use(self, tool_name: str, at: datetime, seconds: float) -> ToolUse:
+        status = self.status if _CODE.fullmatch(self.status) else "answered"
+        return ToolUse(
+            name=tool_name, status=status, at=at, ms=round(seconds * 1000, 1), failed=self.is_failure
+        )
 
     @property
     def body(self) -> dict[str, Any]:
@@ -171,11 +185,7 @@ class ToolCall:
 
     def quota(self, member: str) -> Quota:
         """The tool's limit: for the whole of a call, or per hour in a chat, which has no end."""
-        key = limit_key(self.state.keys, self.tool.name, self.place)
+        key = self.state.keys.tool_limit(self.tool.name, self.place)
         return Quota(
             key, member, self.tool.limit or 10_000, key.seconds if self.place.mode == "voice" else HOUR
         )
-
-
-def limit_key(keys: Keys, tool_name: str, place: Place) -> Key:
-    return keys.quota(f"tool-{tool_name}", *place)

@@ -1,65 +1,17 @@
 """What an extension gives the core, and the names by which a profile asks for one."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from pkgutil import resolve_name
-from typing import Literal, NamedTuple
-
-from pydantic import BaseModel, Field
 
 from griot.config.profile import Profile
-from griot.config.review import Rule
-from griot.notifications.reports.turns import Turn
+from griot.voice_tools.review.judge import Judge
 from griot.voice_tools.runtime.definition import Tool
 
 _BY_NAME = dict.fromkeys(
     ("check_answer", "interactive_quiz", "answer_rejected"), "griot.tutor.extension:TUTOR"
 )
 """A tool or a rule, and the extension that has it."""
-
-Memory = Mapping[str, str]
-
-
-class Verdict(BaseModel, frozen=True):
-    status: Literal["correct", "incorrect", "step"]
-    """`step` is a true equation that is not the open exercise's answer."""
-    computation: str | None
-    """Null for a wrong answer, whose result must not be given away."""
-    may_be_a_step: bool = Field(False, exclude=True)
-    """A true equation, when the turns do not show what was asked."""
-
-
-class Finding(NamedTuple):
-    rule: Rule
-    evidence: str
-    """The computation, or the user's clause."""
-    turn: int
-
-
-@dataclass(frozen=True)
-class Judgement:
-    findings: Sequence[Finding] = ()
-    verdict: Verdict | None = None
-    """On the user's last message."""
-    retry: str | None = None
-    """What the model is told, if its last reply must not be shown."""
-    remember: Memory = field(default_factory=dict)
-
-
-class Judge:
-    """Reads turns, with what the conversation's tools remember. It does no I/O. This one finds nothing."""
-
-    async def before_reply(self, turns: Sequence[Turn], memory: Memory, agent: str) -> Judgement:
-        return Judgement()
-
-    async def after_reply(self, turns: Sequence[Turn], memory: Memory) -> Judgement:
-        return Judgement()
-
-    async def after_call(self, turns: Sequence[Turn], memory: Memory) -> Judgement:
-        return Judgement()
-
-    async def warm_up(self) -> None:
-        pass
 
 
 @dataclass(frozen=True)
@@ -73,3 +25,8 @@ def extension_of(profile: Profile) -> Extension | None:
     """It is imported only if the profile names one of its tools or rules."""
     path = next(filter(None, map(_BY_NAME.get, [*profile.tools, *profile.review.rules])), None)
     return resolve_name(path) if path else None
+
+
+def judge_of(profile: Profile) -> Judge:
+    extension = extension_of(profile)
+    return extension.judge(profile) if extension else Judge()

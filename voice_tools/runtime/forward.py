@@ -21,7 +21,6 @@ from griot.notifications.reports.report import as_text, fingerprint
 from griot.notifications.signing import WebhookKeys, webhook_headers
 from griot.notifications.storage.keys import digest
 from griot.voice_tools.runtime.definition import Reply, Tool, ToolCall
-from griot.voice_tools.runtime.schemas import type_of
 
 _SLOT = re.compile(r"\{([\w.]+)\}")
 _CONTEXT_SLOT = re.compile(r"call_id|conversation_id|agent|model|prompt_version|user[._]\w+")
@@ -158,7 +157,7 @@ def _reply(value: Any, call: ToolCall) -> Reply:
 
 
 def _field(name: str, argument: Argument) -> tuple[Any, Any]:
-    kind = type_of(argument)
+    kind = argument.annotation
     if argument.required:
         return kind, Field(alias=name, description=argument.description)
     return kind | None, Field(None, alias=name, description=argument.description)

@@ -54,9 +54,5 @@ async def _refund_on_failure(call: ToolCall, quota: Quota, work: Awaitable[Reply
             await in_time(call.state.refund(quota), _AFTER_SECONDS)
 
 
-def is_failure(reply: Reply) -> bool:
-    return reply.status in ("invalid", "unavailable")
-
-
 def is_done(reply: Reply) -> bool:
-    return reply.done and not is_failure(reply)
+    return reply.done and not reply.is_failure

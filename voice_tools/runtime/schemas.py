@@ -3,20 +3,15 @@
 import json
 import unicodedata
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, Literal
-
-from pydantic import BeforeValidator
+from typing import Any
 
 from griot.config.profile import Profile
-from griot.config.schema import Value
-from griot.config.table import Text
-from griot.config.text import fold
+from griot.notifications.reports.turns import HISTORY
 from griot.notifications.storage.keys import digest
+from griot.voice_tools.conversations.agents import TOOL_SECRET
 from griot.voice_tools.runtime.definition import DEADLINE_SECONDS, Tool
 
-HISTORY = "conversation_history"
 _BODY = "PARAMETER_LOCATION_BODY"
-_SECRET = "toolSecret"
 
 
 def parameters(tool: Tool, profile: Profile) -> dict[str, Any]:
@@ -35,25 +30,14 @@ def chat_tool(tool: Tool, profile: Profile) -> dict[str, Any]:
     return {"type": "function", "function": function}
 
 
-def ultravox_tool(tool: Tool, profile: Profile, public_url: str, secret: str) -> dict[str, Any]:
-    """An item of a call's `selectedTools`."""
-    return {
-        "temporaryTool": ultravox_definition(tool, profile, public_url),
-        "authTokens": auth_tokens(secret),
-    }
-
-
-def auth_tokens(secret: str) -> dict[str, str]:
-    """Here, unlike in a static parameter, a call's secret cannot be read back from Ultravox's API."""
-    return {_SECRET: secret}
-
-
 def ultravox_definition(tool: Tool, profile: Profile, public_url: str) -> dict[str, Any]:
     schema = parameters(tool, profile)
     automatic = {"call_id": "KNOWN_PARAM_CALL_ID"}
     if tool.files_reports and profile.reports.turns:
         automatic[HISTORY] = "KNOWN_PARAM_CONVERSATION_HISTORY"
-    security = {"options": [{"requirements": {_SECRET: {"headerApiKey": {"name": profile.secret_header}}}}]}
+    security = {
+        "options": [{"requirements": {TOOL_SECRET: {"headerApiKey": {"name": profile.secret_header}}}}]
+    }
     wait = DEADLINE_SECONDS if tool.background else tool.deadline
     definition = {
         "modelToolName": tool.name,
@@ -111,13 +95,3 @@ def _plain(schema: dict[str, Any], definitions: dict[str, Any], depth: int = 0) 
             name: _plain(each, definitions, depth + 1) for name, each in plain["properties"].items()
         }
     return plain
-
-
-def type_of(value: Value) -> Any:
-    """For pydantic. A choice may be spelt in any case, and without its accents."""
-    if not value.choices:
-        return {"string": Text, "integer": int, "number": float, "boolean": bool}[value.type]
-    spelt = {fold(choice): choice for choice in value.choices}
-    return Annotated[
-        Literal[value.choices], BeforeValidator(lambda given: spelt.get(fold(str(given)), given))
-    ]

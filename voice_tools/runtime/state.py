@@ -19,21 +19,17 @@ from griot.notifications.storage.store import Store
 from griot.notifications.storage.transaction import Transaction, refund, spend
 from griot.voice_tools.conversations import sessions
 from griot.voice_tools.conversations.sessions import Session
+from griot.voice_tools.review.distress import Reporter
 
 
-class ToolState(Protocol):
-    """Any method may raise StoreError."""
+class ToolState(Reporter, Protocol):
+    """Any method may raise StoreError. With no store, a background tool runs at once."""
 
     keys: Keys
     http: httpx.AsyncClient | None
     """None where tools may not be forwarded."""
 
-    store: Store | None
-    """None where there is no worker, so that a background tool runs at once."""
-
     twilio: Twilio | None
-
-    async def session(self, place: Place) -> Session: ...
 
     async def is_private(self, session: Session, place: Place) -> bool:
         """Whether there has been distress there, or may have been."""
@@ -46,9 +42,6 @@ class ToolState(Protocol):
         """Raises Duplicate or LimitReached."""
 
     async def refund(self, quota: Quota) -> None: ...
-
-    async def submit(self, submission: Submission) -> Submitted:
-        """Raises LimitReached."""
 
     def note_failure(self, tool: str, error: Exception) -> None: ...
 

@@ -14,7 +14,6 @@ from griot.notifications.storage.quota import Quota
 from griot.notifications.storage.store import Store
 from griot.notifications.storage.transaction import Transaction, UserErased, transact
 from griot.voice_tools.conversations import sessions
-from griot.voice_tools.runtime.definition import limit_key
 
 
 class Task(BaseModel):
@@ -70,7 +69,7 @@ async def save(store: Store, place: Place, name: str, task: Task) -> None:
         if stored and stored.id == task.id:
             _write(transaction, place, name, task)
             if task.failed:
-                transaction.refund(limit_key(store.keys, task.tool, place), task.id)
+                transaction.refund(store.keys.tool_limit(task.tool, place), task.id)
 
     await transact(store, replace)
 

@@ -16,18 +16,18 @@ from griot.config.profile import Profile
 from griot.config.text import fold
 from griot.notifications import tracing
 from griot.notifications.reports.report import as_text
+from griot.notifications.reports.turns import HISTORY_FIELDS
 from griot.notifications.retry import SendError
 from griot.notifications.storage.keys import Place
 from griot.notifications.storage.quota import LimitReached
 from griot.notifications.storage.store import STORE_SECONDS, Store, StoreError, in_time
 from griot.notifications.storage.transaction import UserErased
 from griot.voice_tools.review import distress
-from griot.voice_tools.review.distress import Disclosure
+from griot.voice_tools.review.distress import Disclosure, read_request
 from griot.voice_tools.runtime import tasks
 from griot.voice_tools.runtime.definition import Reply, Tool, ToolCall
-from griot.voice_tools.runtime.limits import REPLY, is_failure, run_within_limit
-from griot.voice_tools.runtime.reporting import HISTORY_FIELDS, read_request
-from griot.voice_tools.runtime.schemas import parameters
+from griot.voice_tools.runtime.limits import REPLY, run_within_limit
+from griot.voice_tools.runtime.schemas import chat_tool, parameters, tools_digest, ultravox_definition
 from griot.voice_tools.runtime.state import ToolState
 from griot.voice_tools.runtime.tasks import Task
 
@@ -49,10 +49,23 @@ class Toolbox:
         """For distress. Every rule may quote a conversation in a report."""
         self.tools = {tool.name: tool for tool in tools}
 
-    def of_agent(self, agent: str, *, telephone_only: bool = False) -> list[Tool]:
-        """Those that it always has, or else those that a telephone call adds."""
-        tools = (self.tools[name] for name in self.profile.agents[agent].tools if name in self.tools)
-        return [tool for tool in tools if tool.telephone_only == telephone_only]
+    def of_agent(self, agent: str) -> list[Tool]:
+        """Those that it always has."""
+        return [self.tools[name] for name in self.names(agent)]
+
+    def names(self, agent: str | None = None, *, telephone_only: bool = False) -> list[str]:
+        listed = self.profile.agents[agent].tools if agent else self.tools
+        tools = (self.tools[name] for name in listed if name in self.tools)
+        return [tool.name for tool in tools if tool.telephone_only == telephone_only]
+
+    def for_chat(self, name: str) -> dict[str, Any]:
+        return chat_tool(self.tools[name], self.profile)
+
+    def for_ultravox(self, name: str, public_url: str) -> dict[str, Any]:
+        return ultravox_definition(self.tools[name], self.profile, public_url)
+
+    def digest(self, agent: str) -> str:
+        return tools_digest(self.of_agent(agent), self.profile)
 
     async def run(
         self, tool: Tool, state: ToolState, place: Place, request: Mapping[str, Any], at: datetime
@@ -72,15 +85,17 @@ class Toolbox:
 
         return await _answer(call, run())
 
-    async def read(self, tool: Tool, request: Mapping[str, Any]) -> Disclosure | None:
-        if not (self.reads_conversations or (tool.files_reports and self.reads_reports)):
+    async def read(self, tool_name: str, request: Mapping[str, Any]) -> Disclosure | None:
+        """The distress in a request to a tool."""
+        tool = self.tools.get(tool_name)
+        if not (tool and (self.reads_conversations or (tool.files_reports and self.reads_reports))):
             return None
         return await read_request(
             self.profile, request, as_text(request.get(tool.flags)) if tool.flags else None
         )
 
     async def _listen_and_run(self, call: ToolCall) -> Reply:
-        call.disclosure = await self.read(call.tool, call.request)
+        call.disclosure = await self.read(call.tool.name, call.request)
         call.started = asyncio.get_running_loop().time()  # A long text must not use up Redis's share.
         if call.disclosure:
             await distress.report(call.state, self.profile, call.disclosure, call.place)
@@ -97,7 +112,7 @@ async def _answer(call: ToolCall, work: Awaitable[Reply]) -> Reply:
             _note_failure(call, error)
             span.fail(type(error).__name__, error if await _may_quote(call, span) else None)
             return call.say("unavailable")
-        if is_failure(reply):
+        if reply.is_failure:
             span.fail(reply.status)
         if await _may_quote(call, span):
             given = {

@@ -69,13 +69,13 @@ class Telephone:
 
     def adapted(self, request: Request, agent: str, line: Line) -> Request:
         """A telephone has no client to run a client tool, and Ultravox itself dials nobody."""
-        profile, added = self.agents.profile, self.agents.toolbox.of_agent(agent, telephone_only=True)
+        profile, added = self.agents.profile, self.agents.tools.names(agent, telephone_only=True)
         medium = {
             key: each
             for key, each in request.get("medium", {}).get("twilio", {}).items()
             if key != "outgoing"
         }
-        blocks = [profile.block(block) for tool in added if (block := profile.tools[tool.name].prompt)]
+        blocks = [profile.block(block) for name in added if (block := profile.tools[name].prompt)]
         blocks += [profile.sentences.outbound, line.brief] if line.outbound else []
         return request | {
             "medium": {"twilio": medium},

@@ -9,9 +9,8 @@ from griot.config import call_fields
 from griot.config.files import ConfigError
 from griot.config.settings import Settings
 from griot.notifications.storage.keys import digest
-from griot.voice_tools.conversations.agents import Agents
+from griot.voice_tools.conversations.agents import Agents, auth_tokens
 from griot.voice_tools.conversations.records import EVENTS
-from griot.voice_tools.runtime.schemas import auth_tokens, ultravox_definition
 from griot.voice_tools.ultravox import names
 from griot.voice_tools.ultravox.client import Ultravox
 
@@ -78,7 +77,7 @@ class Sync:
                 f"GRIOT_PUBLIC_URL: the tools of {self._deployment} now call {min(elsewhere)}. If Griot has "
                 "moved, add --move. If this is another deployment, give it a --name of its own."
             )
-        off = self._profile.tools.keys() - self._agents.toolbox.tools.keys()
+        off = self._profile.tools.keys() - self._agents.tools.names()
         live = sorted(name for name in off if names.tool_name(self._deployment, name) in tools)
         if live and not drop_tools:
             raise ConfigError(
@@ -94,10 +93,10 @@ class Sync:
 
     async def _sync_tools(self, existing: dict[str, Resource]) -> AsyncIterator[str]:
         """Takes the tools that are still wanted out of `existing`."""
-        for tool in (each for each in self._agents.toolbox.tools.values() if not each.telephone_only):
-            name = names.tool_name(self._deployment, tool.name)
-            definition = {"precomputable": False} | ultravox_definition(tool, self._profile, self._url)
-            definition["description"] = self._without_slots(tool.description, tool.name)
+        for tool in self._agents.tools.names():
+            name = names.tool_name(self._deployment, tool)
+            definition: Resource = {"precomputable": False} | self._agents.tools.for_ultravox(tool, self._url)
+            definition["description"] = self._without_slots(definition["description"], tool)
             wanted = {"name": name, "definition": definition}
             if not (found := existing.pop(name, None)):
                 found = await self._change("POST", "tools", wanted)
@@ -105,7 +104,7 @@ class Sync:
             elif not _contains(found, wanted):
                 await self._change("PUT", f"tools/{found['toolId']}", wanted)
                 yield f"update tool {name}"
-            self._tool_ids[tool.name] = found.get("toolId", "")
+            self._tool_ids[tool] = found.get("toolId", "")
 
     async def _sync_webhook(self) -> AsyncIterator[str]:
         secret = self._settings.ultravox_webhook_secret[0]
@@ -159,8 +158,8 @@ class Sync:
             "systemPrompt": self._without_slots(f"{prompt.stable}\n\n{prompt.guest}", name),
             "inactivityMessages": [],
             "selectedTools": [
-                {"toolId": self._tool_ids[tool.name] or tool.name, "authTokens": tokens}
-                for tool in self._agents.toolbox.of_agent(name)
+                {"toolId": self._tool_ids[tool] or tool, "authTokens": tokens}
+                for tool in self._agents.tools.names(name)
             ],
         }
         template = call_fields.merge(ours, self._profile.call_fields(name))

@@ -1,4 +1,4 @@
-"""The job queue of version 0.1, from which workers take over whatever is left or still being added.
+"""The job queue of version 0.1.
 
 It has an outbox stream of `<lane> <job> <due ms> <argument>`, and pydocket's keys for each lane: a
 `stream` of due tasks, and a `queue` of the keys of later ones. A task's `args` are a pickled pair,
@@ -12,20 +12,11 @@ from collections.abc import Collection
 from datetime import datetime
 from typing import NamedTuple, NoReturn
 
-from griot.notifications.clock import from_ms, later, ms, now
+from griot.notifications.clock import from_ms, ms, now
 from griot.notifications.storage.jobs import CheckReceipt, Deliver, Escalate, FetchTranscript, Job
-from griot.notifications.storage.store import Command, Script, Store
+from griot.notifications.storage.store import Command, Store
 
-GRACE_SECONDS = 2
-"""A job this close to its time is left to an old worker, which would not notice us sending it too."""
 _AT_ONCE = 200
-
-# KEYS are a stream and, for a lane, its workers' heartbeats. An old worker's stream is left in place.
-_DELETE_IF_UNUSED = Script("""
-local since = ARGV[1]
-if KEYS[2] and redis.call('ZCOUNT', KEYS[2], since, '+inf') > 0 then return end
-if redis.call('XLEN', KEYS[1]) == 0 then redis.call('DEL', KEYS[1]) end
-""")
 
 
 class OldJob(NamedTuple):
@@ -93,16 +84,14 @@ class OldQueue:
             OldJob(
                 _text(lane, task, now()), [("XDEL", stream, id), ("DEL", f"{prefix}:runs:{task.get('key')}")]
             )
-            for id, task in await self._waiting_in(stream, f"{prefix}:workers")
+            for id, task in await self._waiting_in(stream)
         ]
 
     async def _later_tasks(self, lane: str) -> list[OldJob]:
-        store, prefix, at = self._store, self._prefixes[lane], now().timestamp()
+        store, prefix = self._store, self._prefixes[lane]
         queue = f"{prefix}:queue"
-        due: dict[str, float] = {}
-        for span in (("-inf", str(at - GRACE_SECONDS)), (str(at + GRACE_SECONDS), "+inf")):
-            found = await store.call("ZRANGEBYSCORE", queue, *span, "WITHSCORES", "LIMIT", 0, _AT_ONCE)
-            due |= dict(zip(found[::2], map(float, found[1::2]), strict=True))
+        found = await store.call("ZRANGE", queue, 0, _AT_ONCE - 1, "WITHSCORES")
+        due = dict(zip(found[::2], map(float, found[1::2]), strict=True))
         tasks = await asyncio.gather(*(store.call("HGETALL", f"{prefix}:{key}") for key in due))
         return [
             OldJob(
@@ -112,14 +101,10 @@ class OldQueue:
             for (key, seconds), task in zip(due.items(), tasks, strict=True)
         ]
 
-    async def _waiting_in(self, stream: str, *heartbeats: str) -> list[tuple[str, dict[str, str]]]:
-        store = self._store
-        entries: list[tuple[str, dict[str, str]]] = await store.call(
-            "XRANGE", stream, "-", ms(later(-GRACE_SECONDS)), "COUNT", _AT_ONCE
-        )
-        if not entries:
-            keys = [store.keys.old(name) for name in (stream, *heartbeats)]
-            await store.run(_DELETE_IF_UNUSED, keys, int(later(-10).timestamp()))
+    async def _waiting_in(self, stream: str) -> list[tuple[str, dict[str, str]]]:
+        entries: list[tuple[str, dict[str, str]]]
+        if not (entries := await self._store.call("XRANGE", stream, "-", "+", "COUNT", _AT_ONCE)):
+            await self._store.call("DEL", stream)
         return entries
 
 

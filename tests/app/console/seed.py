@@ -5,7 +5,8 @@ from datetime import timedelta
 from griot.config.context import Context
 from griot.notifications.figures import counts
 from griot.notifications.reports.report import Report, Statement
-from griot.notifications.reports.submission import Distress, Submission
+from griot.notifications.reports.submission import Submission
+from griot.notifications.safeguarding.submission import Distress
 from griot.notifications.storage.transaction import Transaction
 
 

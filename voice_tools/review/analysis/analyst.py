@@ -17,16 +17,16 @@ from griot.voice_tools.llm import Usage
 from griot.voice_tools.review.analysis.findings import Findings
 from griot.voice_tools.review.analysis.questions import Line
 from griot.voice_tools.review.analysis.reader import ModelReader, Reading
+from griot.voice_tools.review.distress import Reporter
 from griot.voice_tools.review.reading import ToolExchange, Transcript
 from griot.voice_tools.review.reviewer import Reviewer
-from griot.voice_tools.runtime.state import ToolState
 
 ANALYSIS_SECONDS = 270.0
 """From a call's end, so that `call.completed` goes within five minutes."""
 
 
 class Analyst:
-    def __init__(self, model: ModelReader, intake: Intake, state: ToolState, reviewer: Reviewer) -> None:
+    def __init__(self, model: ModelReader, intake: Intake, state: Reporter, reviewer: Reviewer) -> None:
         self._model, self._intake, self._reviewer = model, intake, reviewer
         self._store = intake.notifier.store
         self._findings = Findings(intake, state)

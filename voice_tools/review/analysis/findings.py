@@ -13,14 +13,14 @@ from griot.voice_tools.conversations.sessions import Session
 from griot.voice_tools.review import distress
 from griot.voice_tools.review.analysis.questions import Answer
 from griot.voice_tools.review.automatic import AutomaticReports
-from griot.voice_tools.runtime.state import ToolState
+from griot.voice_tools.review.distress import Reporter
 
 RULE = "analysis"
 _WORST_FIRST = ("distress", *reversed(SEVERITIES))
 
 
 class Findings:
-    def __init__(self, intake: Intake, state: ToolState) -> None:
+    def __init__(self, intake: Intake, state: Reporter) -> None:
         self._intake, self._state = intake, state
         self._profile = intake.notifier.profile
 

@@ -10,7 +10,6 @@ from griot.config.schema import AnalysisField
 from griot.config.text import clean, cut, fold
 from griot.notifications.reports.report import as_text
 from griot.notifications.reports.turns import Turn, joined
-from griot.voice_tools.runtime.schemas import type_of
 
 PART_CHARACTERS = 24_000
 """About 8,000 tokens, and twenty minutes of talk."""
@@ -117,7 +116,7 @@ def _value(field: AnalysisField, given: object) -> Any:
     if isinstance(given, str):
         given = cut(clean(given), _MAX_TEXT) or None
     config = ConfigDict(strict=True, allow_inf_nan=False)
-    return None if given is None else TypeAdapter(type_of(field), config=config).validate_python(given)
+    return None if given is None else TypeAdapter(field.annotation, config=config).validate_python(given)
 
 
 def _turn_with(quote: str, turns: Sequence[Turn]) -> Turn | None:

@@ -1,0 +1,30 @@
+"""A report's record together with the indexes that list it."""
+
+from griot.notifications.reports import index
+from griot.notifications.reports.record import Record
+from griot.notifications.reports.records import Records
+from griot.notifications.reports.report import Report, State
+from griot.notifications.storage import users
+from griot.notifications.storage.transaction import Transaction
+
+
+def unless_deleted(transaction: Transaction, report: Report) -> None:
+    """Make the commit raise UserErased if someone has deleted it since it was filed."""
+    transaction.unless_erased(transaction.keys.deleted(report.id), report.created_at)
+
+
+def create_record(records: Records, transaction: Transaction, report: Report) -> Record:
+    """With its place in every index, and no alert yet."""
+    record = Record.create(transaction, report.id, report.kind, report.to_stored(), report.created_at)
+    record.report = report  # Spares reading it back.
+    index.add(transaction, report, "open")
+    users.add_record(transaction, report.user_id, report.id)
+    records.add_to_places(transaction, report)
+    return record
+
+
+def set_state(record: Record, state: State) -> None:
+    if record.is_report:
+        index.remove(record.transaction, record.report, record.state)
+        index.add(record.transaction, record.report, state)
+    record.set("state", state)

@@ -1,0 +1,72 @@
+"""Statements of distress on their way in."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+from griot.config.log import log
+from griot.config.profile import Profile, fill
+from griot.notifications.reports.report import (
+    MAX_DESCRIPTION,
+    FurtherWords,
+    Report,
+    Statement,
+    as_stored,
+)
+from griot.notifications.reports.submission import MAX_FURTHER_WORDS, Submission
+from griot.notifications.storage.keys import Key, Keys
+from griot.notifications.storage.store import Refused
+
+
+@dataclass(frozen=True, kw_only=True)
+class Distress(Submission):
+    """No quota applies to it. Its report says who and where, and takes its words from the statements."""
+
+    statements: Sequence[Statement]
+    reread: Callable[[], Awaitable["Distress"]] | None = None
+    """Makes it again with what Redis knows, if that could not be read."""
+
+    async def completed(self) -> "Distress":
+        """With who the user is, if that could not be read before."""
+        if not self.reread:
+            return self
+        try:
+            known = await self.reread()
+        except Refused:  # Better stored unidentified than not at all.
+            log.exception("redis.refused")
+            return replace(self, reread=None)
+        report = known.report.model_copy(update={"id": self.report.id})
+        return replace(
+            known, report=report, statements=[each for each in self.statements if each in known.statements]
+        )
+
+    def as_stored_in(self, stored: Report) -> Self:
+        return replace(self, report=self.report.model_copy(update={"id": stored.id}))
+
+    def thread(self, keys: Keys) -> Key:
+        return keys.thread(*(self.report.place or ("user", self.owner or self.report.id)))
+
+    def opened(self, profile: Profile) -> Report:
+        """A new report of the statements."""
+        first, *further = self.statements
+        if first.flagged:
+            truncated = len(first.text) > MAX_DESCRIPTION
+            fields = {"description": as_stored(profile, first.text), "truncated": truncated}
+        else:
+            description = fill(profile.labels.distress_noticed, quote=f"“{first.text}”")
+            fields = {"description": description, "source": "system", "rule": "distress"}
+        report = self.report.model_copy(update=fields)
+        return report.model_copy(update={"further_words": self.words_after(profile, report, further)})
+
+    def words_after(self, profile: Profile, report: Report, new: Sequence[Statement]) -> list[FurtherWords]:
+        """A report's further words, with these added and the oldest dropped past the bound."""
+        added = [
+            FurtherWords(
+                number=number,
+                at=self.report.created_at,
+                text=as_stored(profile, each.text),
+                flagged=each.flagged,
+            )
+            for number, each in enumerate(new, report.last_number + 1)
+        ]
+        return [*report.further_words, *added][-MAX_FURTHER_WORDS:]
