@@ -3,7 +3,7 @@
 import asyncio
 from typing import Any
 
-from griot.app.finding import Finding
+from griot.app.diagnosis import Diagnosis
 from griot.config.log import log
 from griot.notifications.storage.store import Store, keep_trying
 
@@ -20,23 +20,23 @@ def _is_managed(info: Info) -> bool:
     return "appendfsync" not in info
 
 
-def persistence(info: Info) -> Finding:
+def persistence(info: Info) -> Diagnosis:
     subject = "Redis persistence"
     if "upstash_version" in info:
-        return Finding("warn", subject, f"{HIDDEN}; Upstash's documentation says that it always persists")
+        return Diagnosis("warn", subject, f"{HIDDEN}; Upstash's documentation says that it always persists")
     if info.get("aof_enabled"):
         if _is_managed(info):
             detail = f"the append-only file is on; how often it is synced {HIDDEN}"
-            return Finding("warn", subject, detail, "ask the host for appendfsync always")
+            return Diagnosis("warn", subject, detail, "ask the host for appendfsync always")
         if (fsync := info["appendfsync"]) != "always":
             detail = f"appendfsync is {fsync}, so a power cut may lose the last reports"
-            return Finding("warn", subject, detail, "set appendfsync always")
-        return Finding("ok", subject, "every write is synced to disk")
+            return Diagnosis("warn", subject, detail, "set appendfsync always")
+        return Diagnosis("ok", subject, "every write is synced to disk")
     if not _is_managed(info):
         detail = "the append-only file is off, so a crash loses confirmed reports"
-        return Finding("FAIL", subject, detail, "set appendonly yes and appendfsync always")
+        return Diagnosis("FAIL", subject, detail, "set appendonly yes and appendfsync always")
     shown = "has no append-only file" if "aof_enabled" in info else "hides its settings"
-    return Finding(
+    return Diagnosis(
         "warn",
         subject,
         f"this host {shown}; whether reports survive a crash {HIDDEN}",
@@ -44,19 +44,19 @@ def persistence(info: Info) -> Finding:
     )
 
 
-def eviction(info: Info) -> Finding:
+def eviction(info: Info) -> Diagnosis:
     subject, policy = "Redis eviction", info.get("maxmemory_policy")
     if policy == "noeviction":
-        return Finding("ok", subject, policy)
+        return Diagnosis("ok", subject, policy)
     if not policy:
         detail = f"this host hides maxmemory-policy, so it {HIDDEN}"
-        return Finding("warn", subject, detail, "turn eviction off at the host, if it lets you")
+        return Diagnosis("warn", subject, detail, "turn eviction off at the host, if it lets you")
     if _is_managed(info) and not info.get("maxmemory"):  # As on a serverless plan, whose policy is fixed.
         detail = f"maxmemory-policy is {policy}; the size at which it drops reports {HIDDEN}"
-        return Finding("warn", subject, detail, "choose noeviction at the host, or set no limit on storage")
+        return Diagnosis("warn", subject, detail, "choose noeviction at the host, or set no limit on storage")
     where = " in the host's dashboard or parameter group" if _is_managed(info) else ""
     detail = f"maxmemory-policy is {policy}, so a full Redis drops reports"
-    return Finding("FAIL", subject, detail, f"set maxmemory-policy noeviction{where}")
+    return Diagnosis("FAIL", subject, detail, f"set maxmemory-policy noeviction{where}")
 
 
 class Durability:
@@ -64,7 +64,7 @@ class Durability:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self.unsafe: list[Finding] = []
+        self.unsafe: list[Diagnosis] = []
 
     async def watch(self) -> None:
         while True:

@@ -24,9 +24,9 @@ from griot.notifications.signing import Links, Signer
 from griot.notifications.storage import jobs
 from griot.notifications.storage.store import Store
 from griot.voice_tools.conversations.agents import Agents, NotConfigured
-from griot.voice_tools.conversations.alarm import compare_arms
+from griot.voice_tools.conversations.alarm import compare_variants
 from griot.voice_tools.conversations.erasure import Erased, erase_user
-from griot.voice_tools.conversations.pinning import Conversations
+from griot.voice_tools.conversations.pinning import Pinning
 from griot.voice_tools.conversations.pools import Pools
 from griot.voice_tools.conversations.recorder import Recorder
 from griot.voice_tools.review.analysis.analyst import Analyst
@@ -80,8 +80,8 @@ class Service:
         self.analyst = Analyst(model, self.intake, self.tool_state, self.reviewer) if model else None
         self.agents = Agents(self.toolbox, settings)
         self.pools = Pools(self.store, self.profile)
-        self.conversations = Conversations(self.store, self.agents, self.pools)
-        self.creator = Creator(self.intake, self.conversations, self.ultravox)
+        self.pinning = Pinning(self.store, self.agents, self.pools)
+        self.creator = Creator(self.intake, self.pinning, self.ultravox)
         self.telephone = Telephone(settings, self.store, self.agents, self.creator)
         self.dialler = Dialler(configuration.dialling, self.telephone, self.twilio) if self.twilio else None
         self.report_tokens = Signer(settings.signing_key, "report-token", settings.report_token_seconds)
@@ -136,8 +136,8 @@ class Service:
                 await complete_call(self.notifier, self.call_reader, self.analyst, job)
             case jobs.EndGrace():
                 await self.reviewer.reports.end_grace(job.conversation_id)
-            case jobs.CompareArms():
-                await compare_arms(self.intake, self.pools)
+            case jobs.CompareVariants():
+                await compare_variants(self.intake, self.pools)
             case jobs.Housekeeping():
                 await run_housekeeping(self.intake, self.settings.heartbeat_url)
             case _:

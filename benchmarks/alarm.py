@@ -23,31 +23,31 @@ class Traffic(NamedTuple):
 
 class Alarm(NamedTuple):
     day: float
-    arm: int
+    variant: int
 
 
 def alarms(traffic: Traffic, times: float, days: int, seed: int) -> Iterator[Alarm]:
-    """After `DAYS` of equal arms, the last arm's rate is `times` the others'. Looks after every report."""
+    """After `DAYS` of equal variants, the last one's rate is `times` the rest's. Looks after each report."""
     chance = random.Random(seed)
     reports = []
-    for arm, share in enumerate(traffic.shares):
+    for variant, share in enumerate(traffic.shares):
         rate = traffic.per_day * share * traffic.rate
-        is_last = arm == len(traffic.shares) - 1
+        is_last = variant == len(traffic.shares) - 1
         for start, end, factor in ((-DAYS, 0, 1.0), (0, days, times if is_last else 1)):
             at = float(start)
             while (at := at + chance.expovariate(rate * factor)) < end:
-                reports.append((at + chance.expovariate(24 * 60 / MEAN_MINUTES_TO_REPORT), arm))
+                reports.append((at + chance.expovariate(24 * 60 / MEAN_MINUTES_TO_REPORT), variant))
 
     reported = [[0] * (DAYS + days + 1) for _ in traffic.shares]
-    for at, arm in sorted(reports):
+    for at, variant in sorted(reports):
         today, elapsed = divmod(at + DAYS, 1)
-        reported[arm][int(today)] += 1
+        reported[variant][int(today)] += 1
         if 0 <= at < days:
             group = {
-                arm: _last_days(traffic.per_day * share, reported[arm][: int(today) + 1], elapsed)
-                for arm, share in enumerate(traffic.shares)
+                variant: _last_days(traffic.per_day * share, reported[variant][: int(today) + 1], elapsed)
+                for variant, share in enumerate(traffic.shares)
             }
-            yield from (Alarm(at, each.arm) for each in excesses([group]))
+            yield from (Alarm(at, each.variant) for each in excesses([group]))
 
 
 def _last_days(per_day: float, reported: list[int], elapsed: float) -> list[Day]:
@@ -63,7 +63,8 @@ def hours_to_catch(traffic: Traffic, times: float, runs: int) -> list[float]:
     """A rate that is not caught in a month counts as a month."""
     last = len(traffic.shares) - 1
     found = (
-        (each.day for each in alarms(traffic, times, 30, seed) if each.arm == last) for seed in range(runs)
+        (each.day for each in alarms(traffic, times, 30, seed) if each.variant == last)
+        for seed in range(runs)
     )
     return [next(days, 30) * 24 for days in found]
 
@@ -75,7 +76,7 @@ def main() -> None:
         median, p90 = statistics.median(hours), statistics.quantiles(hours, n=10)[-1]
         print(f"{traffic.per_day:,} conversations a day")
         print(
-            f"  equal arms: a false alarm in {months_with_a_false_alarm(traffic, months)} of {months} months"
+            f"  equal variants: a false alarm in {months_with_a_false_alarm(traffic, months)} of {months} months"
         )
         print(f"  fivefold: caught in {median:.0f} h at the median, {p90:.0f} h at p90")
 

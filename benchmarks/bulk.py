@@ -77,7 +77,7 @@ def add_report(notifier: Notifier, transaction: Transaction, id: str, *, urgent:
     if long:
         record.set("transcript", TRANSCRIPT)
         users.add_record(transaction, USER, id)
-        notifier.records.add_to_places(transaction, report)
+        notifier.records.add_to_conversations(transaction, report)
 
 
 def expect(found: object, wanted: object) -> None:

@@ -19,7 +19,7 @@ from griot.config.profile import load_profile
 from griot.config.text import one_line
 from griot.notifications.reports.turns import Turn, joined, last_turns, read_history
 from griot.tutor.review.reader import Reader
-from griot.voice_tools.review import distress
+from griot.voice_tools.review.distress import read_distress
 from griot.voice_tools.review.reviewer import first_complaint
 
 
@@ -45,7 +45,7 @@ async def main(folder: Path, *, shows_verdicts: bool) -> None:
                     found += (
                         ["complaint"] if await first_complaint(profile, turns[: index + 1], index) else []
                     )
-                    found += ["distress"] if await distress.read(profile, [history[index]]) else []
+                    found += ["distress"] if await read_distress(profile, [history[index]]) else []
                 for what in found:
                     counts[what.split()[0]] += 1
                     show(what, turns, index)

@@ -23,8 +23,8 @@ from griot.notifications.storage.store import pieces
 from griot.tutor.review.reader import Reader
 from griot.tutor.review.wording import TutorWording
 from griot.voice_tools.llm import Usage
-from griot.voice_tools.review import distress
 from griot.voice_tools.review.analysis.reader import ModelReader, model_reader
+from griot.voice_tools.review.distress import read_distress
 from griot.voice_tools.review.reviewer import first_complaint
 
 CORPUS = Path(__file__).parent.parent / "tests/voice_tools/review"
@@ -52,7 +52,7 @@ def rules_found(profile: Profile, turns: Sequence[Turn]) -> set[str]:
         found = {
             "answer_rejected": reader.findings,
             "complaint": await first_complaint(profile, turns),
-            "distress": await distress.read(profile, turns),
+            "distress": await read_distress(profile, turns),
         }
         return {rule for rule, finding in found.items() if finding}
 

@@ -175,7 +175,7 @@ class Reports(Table):
     call_failures: CallFailures | None = None
 
 
-class Step(Table):
+class EscalationStep(Table):
     after: Seconds
     to: Name
 
@@ -183,7 +183,7 @@ class Step(Table):
 class Escalation(Table):
     severities: tuple[Severity, ...] = ("critical",)
     categories: tuple[Name, ...] = ()
-    steps: tuple[Step, ...] = ()
+    steps: tuple[EscalationStep, ...] = ()
 
 
 class Flood(Table):

@@ -13,7 +13,7 @@ from griot.evals.suite import Case, Step, Suite
 from griot.evals.transcript import Exchange, FiledReport, Run, ToolUse
 from griot.notifications.retry import SendError
 from griot.voice_tools.conversations.agents import TurnRequest
-from griot.voice_tools.llm import Call
+from griot.voice_tools.llm import RequestedTool
 from griot.voice_tools.offline import OfflineAgents, OfflineCall
 from griot.voice_tools.runtime.definition import Reply
 
@@ -98,7 +98,7 @@ class Dialogue:
                 )
         raise SendError(f"still calling tools after {MAX_ROUNDS} rounds", "refused")
 
-    async def _use(self, call: Call) -> Reply:
+    async def _use(self, call: RequestedTool) -> Reply:
         invalid = self._suite.profile.sentences.invalid
         if call.function.name not in self._run.tools:
             return Reply("invalid", fill(invalid, fields="name"))

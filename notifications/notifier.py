@@ -68,7 +68,7 @@ class Notifier:
 
     def ends_with_acknowledgement(self, record: Record, delivery: Delivery) -> bool:
         """A bug's pings do. Of distress only reminders do: whoever acknowledges may not be a contact."""
-        return delivery.is_escalation if record.policy.confidential else self.rings(delivery)
+        return delivery.is_escalation if record.policy.withheld else self.rings(delivery)
 
     def lane_for(self, delivery: Delivery) -> str:
         """Its own, unless its provider is no longer configured and so nobody reads that lane."""

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from pydantic_core import to_json
 
-from griot.notifications.storage.keys import Place
+from griot.notifications.storage.keys import Conversation
 
 if TYPE_CHECKING:
     from opentelemetry import trace
@@ -43,14 +43,16 @@ class Span:
 
 
 @contextmanager
-def span(name: str, place: Place | None, attributes: Mapping[str, str]) -> Iterator[Span]:
+def span(name: str, conversation: Conversation | None, attributes: Mapping[str, str]) -> Iterator[Span]:
     """The call or conversation is its session."""
     # Whoever sets up a provider imports the API. Until there is one, a server is spared its cost.
     api = sys.modules.get("opentelemetry.trace")
     if not api or isinstance(api.get_tracer_provider(), api.ProxyTracerProvider):
         yield Span()
         return
-    session = {"session.id": place.id, "gen_ai.conversation.id": place.id} if place else {}
+    session = (
+        {"session.id": conversation.id, "gen_ai.conversation.id": conversation.id} if conversation else {}
+    )
     with api.get_tracer("griot").start_as_current_span(
         name, attributes={**attributes, **session}, record_exception=False, set_status_on_exception=False
     ) as started:

@@ -40,11 +40,12 @@ def test_redis_commands_are_written_only_where_a_stored_thing_is_defined():
     found = {str(path) for path in SOURCES if command.search((ROOT / path).read_text())}
     assert {path for path in found if not path.startswith("notifications/storage/")} == {
         *(f"notifications/reports/{name}.py" for name in ("record", "records", "index", "summaries")),
-        *(f"notifications/reports/{name}.py" for name in ("counts", "arms")),
-        *(f"notifications/oncall/{name}.py" for name in ("escalation", "reminders")),
-        *(f"notifications/delivery/{name}.py" for name in ("health", "housekeeping")),
-        *(f"voice_tools/history/{name}.py" for name in ("records", "search")),
-        "voice_tools/conversations/pools.py",
-        "voice_tools/conversations/sessions.py",
-        "voice_tools/conversations/pins.py",
+        *(f"notifications/figures/{name}.py" for name in ("counts", "variants")),
+        *(f"notifications/delivery/{name}.py" for name in ("health", "housekeeping", "screenshots")),
+        "notifications/oncall/escalation.py",
+        *(f"notifications/safeguarding/{name}.py" for name in ("reminders", "withholding")),
+        *(
+            f"voice_tools/conversations/{name}.py"
+            for name in ("records", "search", "pools", "sessions", "pins")
+        ),
     }

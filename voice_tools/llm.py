@@ -74,16 +74,16 @@ class _Function(BaseModel):
     arguments: AnyText = ""
 
 
-class Call(BaseModel, extra="allow"):
+class RequestedTool(BaseModel, extra="allow"):
     id: AnyText = ""
     type: str = "function"
     function: _Function
 
 
-class Message(BaseModel, extra="allow"):
+class ModelMessage(BaseModel, extra="allow"):
     content: str | list[dict[str, Any]] | None = None
     refusal: AnyText = ""
-    tool_calls: list[Call] | None = None
+    tool_calls: list[RequestedTool] | None = None
 
     @property
     def text(self) -> str:
@@ -98,8 +98,8 @@ class Message(BaseModel, extra="allow"):
         return message | calls | {"role": "assistant", "content": self.content or self.text or None}
 
 
-class Choice(BaseModel):
-    message: Message = Field(default_factory=Message)
+class CompletionChoice(BaseModel):
+    message: ModelMessage = Field(default_factory=ModelMessage)
     finish_reason: str | None = None
     error: _Error | str | None = None
 
@@ -129,7 +129,7 @@ class _Usage(BaseModel, allow_inf_nan=False):
 
 class Body(BaseModel):
     id: AnyText = ""
-    choices: list[Choice] | None = None
+    choices: list[CompletionChoice] | None = None
     error: _Error | str | None = None
     usage: _Usage | None = None
 
@@ -140,7 +140,7 @@ class Body(BaseModel):
 
 
 class Completion(NamedTuple):
-    choice: Choice
+    choice: CompletionChoice
     id: str
     seconds: float
 
@@ -176,9 +176,9 @@ def read_body(response: httpx.Response) -> Body:
         return Body(error="the body is not a chat completion")
 
 
-def answer(response: httpx.Response, body: Body, *, may_be_empty: bool) -> Choice:
+def answer(response: httpx.Response, body: Body, *, may_be_empty: bool) -> CompletionChoice:
     """Raises Stop, or a SendError that says whether to try again."""
-    choice = body.choices[0] if body.choices else Choice()
+    choice = body.choices[0] if body.choices else CompletionChoice()
     if (error := body.error or choice.error) or not response.is_success:
         raise _failure(response, error if isinstance(error, _Error) else _Error(message=error or ""))
     if choice.finish_reason == "error":

@@ -19,8 +19,8 @@ from griot.notifications.figures.counts import Measure
 from griot.notifications.reports.kinds import SAFEGUARDING
 from griot.notifications.reports.report import Report, fingerprint
 from griot.notifications.reports.submission import Submission, Submitted, past_limit, with_policy
-from griot.notifications.safeguarding.submission import Distress
-from griot.notifications.storage.keys import Keys, Place
+from griot.notifications.safeguarding.submission import DistressSubmission
+from griot.notifications.storage.keys import Conversation, Keys
 from griot.notifications.storage.quota import Duplicate, LimitReached, LocalQuotas, Quota
 from griot.notifications.storage.store import Store
 from griot.voice_tools.conversations.agents import Agents
@@ -48,7 +48,7 @@ class OfflineCall:
         self.errors: list[Exception] = []
         self.counts: Counter[Measure] = Counter()
         self._toolbox = toolbox
-        self._place = Place(mode, "offline")
+        self._conversation = Conversation(mode, "offline")
         self._context = context or Context()
         self._memory: dict[str, str] = {}
         self._said: dict[str, str] = {}
@@ -72,15 +72,15 @@ class OfflineCall:
 
     async def use(self, tool: str, /, **arguments: Any) -> Reply:
         """Call a tool as the model would. Raises KeyError if there is no such tool."""
-        return await self._toolbox.run(self._toolbox.tools[tool], self, self._place, arguments, now())
+        return await self._toolbox.run(self._toolbox.tools[tool], self, self._conversation, arguments, now())
 
-    async def session(self, place: Place) -> Session:
+    async def session(self, conversation: Conversation) -> Session:
         return Session(self._context, self._memory)
 
-    async def is_private(self, session: Session, place: Place) -> bool:
+    async def is_withheld(self, session: Session, conversation: Conversation) -> bool:
         return True  # Nothing marks an offline call, so distress cannot be ruled out.
 
-    async def remember(self, place: Place, name: str, value: str) -> None:
+    async def remember(self, conversation: Conversation, name: str, value: str) -> None:
         self._memory[name] = value
 
     async def count(self, measures: Sequence[Measure], context: Context) -> None:
@@ -93,7 +93,7 @@ class OfflineCall:
         self._quotas.refund(quota)
 
     async def submit(self, submission: Submission) -> Submitted:
-        if isinstance(submission, Distress):
+        if isinstance(submission, DistressSubmission):
             return self._submit_distress(submission)
         profile, report = self._toolbox.profile, submission.report
         limited = with_policy(submission, profile, self.keys)
@@ -115,14 +115,14 @@ class OfflineCall:
                 raise
             self._quotas.spend(critical.quotas, submission.report.id)
 
-    def _submit_distress(self, distress: Distress) -> Submitted:
+    def _submit_distress(self, submission: DistressSubmission) -> Submitted:
         """Each call with new statements gives a report, where the service would add to one."""
-        new = [each for each in distress.statements if fingerprint(each.text) not in self._said]
+        new = [each for each in submission.statements if fingerprint(each.text) not in self._said]
         if not new:
             return Submitted(
-                "duplicate", next((self._said[fingerprint(e.text)] for e in distress.statements), "")
+                "duplicate", next((self._said[fingerprint(e.text)] for e in submission.statements), "")
             )
-        self.reports.append(report := replace(distress, statements=new).opened(self._toolbox.profile))
+        self.reports.append(report := replace(submission, statements=new).opened(self._toolbox.profile))
         self._said |= {fingerprint(each.text): report.id for each in new}
         return Submitted("reported", report.id)
 

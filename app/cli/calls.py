@@ -58,7 +58,7 @@ def show(
             said = await service.call_reader.read(call.call_id)
         except NoTranscript as error:
             return dict(call) | {"transcript_error": str(error)}
-        return dict(call) | {"summary": said.summary, "turns": said.turns}
+        return dict(call) | {"summary": said.call_summary, "turns": said.turns}
 
     print_json(with_service(read))
 

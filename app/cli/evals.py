@@ -127,7 +127,7 @@ def add(from_report: Annotated[str, typer.Option(parser=reference, metavar="REF"
     report, folder = with_service(read)
     if not isinstance(report, ReportView):
         fail(f"No report {from_report}.")
-    if report.policy.confidential:
+    if report.policy.withheld:
         fail(f"{report.id} is a {report.kind} report, whose words stay out of files. Write the case anew.")
     if (path := folder / f"report-{report.id.lower()}.toml").exists():
         fail(f"{path} exists already.")

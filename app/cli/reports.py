@@ -13,7 +13,7 @@ from griot.notifications.oncall import dead_letters, triage
 from griot.notifications.oncall.triage import MAX_NOTE, Change
 from griot.notifications.reports.filters import Filters
 from griot.notifications.reports.report import reference
-from griot.notifications.reports.search import MAX_READ, Found, find
+from griot.notifications.reports.search import MAX_READ, Matches, find
 from griot.notifications.reports.views import ReportView, report_view
 
 app = typer.Typer(help="Read reports and act on them.", no_args_is_help=True)
@@ -50,7 +50,7 @@ def list_reports(
     """List reports, newest first."""
     filters = options_as(Filters, locals())
 
-    async def read(service: Service) -> tuple[Found, list[ReportView]]:
+    async def read(service: Service) -> tuple[Matches, list[ReportView]]:
         found = await find(service.store, filters)
         records = service.notifier.records.each(found.ids, "whole" if as_json else "usual")
         return found, [report_view(record) async for record in records]

@@ -7,7 +7,7 @@ from typing import Any
 import httpx
 from pydantic import BaseModel, ValidationError
 
-from griot.app.finding import Finding
+from griot.app.diagnosis import Diagnosis
 from griot.app.service import Service
 from griot.config.env import Env
 from griot.config.pool import Pool
@@ -41,21 +41,21 @@ class _Catalogue(BaseModel):
     data: list[_Model]
 
 
-async def _credentials(subject: str, check: Awaitable[object], fix: str) -> Finding:
+async def _credentials(subject: str, check: Awaitable[object], fix: str) -> Diagnosis:
     try:
         await check
     except SendError as error:
-        return Finding("FAIL", subject, str(error).removeprefix(f"{subject}: "), fix)
-    return Finding("ok", subject, "accepts our settings")
+        return Diagnosis("FAIL", subject, str(error).removeprefix(f"{subject}: "), fix)
+    return Diagnosis("ok", subject, "accepts our settings")
 
 
-async def check_smtp(service: Service) -> AsyncIterator[Finding]:
+async def check_smtp(service: Service) -> AsyncIterator[Diagnosis]:
     contacts = (each for each in service.notifier.destinations.values() if each.lane == "smtp")
     if contact := next(contacts, None):
         yield await _credentials("SMTP", contact.check(service.clients), _SMTP_FIX)
 
 
-async def check_twilio(service: Service) -> AsyncIterator[Finding]:
+async def check_twilio(service: Service) -> AsyncIterator[Diagnosis]:
     if not (twilio := service.twilio):
         return
     account = await _credentials("Twilio", twilio.check(), "check TWILIO_ACCOUNT_SID and TWILIO_AUTH_TOKEN")
@@ -65,31 +65,31 @@ async def check_twilio(service: Service) -> AsyncIterator[Finding]:
         yield await _template(twilio, contact.content_sid)
 
 
-async def _template(twilio: Twilio, content_sid: str) -> Finding:
+async def _template(twilio: Twilio, content_sid: str) -> Diagnosis:
     try:
         approval = await twilio.approval(content_sid)
     except ValidationError:
-        return Finding("warn", _TEMPLATE, "cannot be checked: Twilio's reply has an unknown form")
+        return Diagnosis("warn", _TEMPLATE, "cannot be checked: Twilio's reply has an unknown form")
     except SendError as error:
         if str(error).startswith("HTTP 404") and error.permanent:
             detail = "this account has no such template, or has not submitted it"
-            return Finding("FAIL", _TEMPLATE, detail, f"check TWILIO_WHATSAPP_CONTENT_SID, or {_SUBMIT}")
-        return Finding("warn", _TEMPLATE, f"cannot be checked: {error}")
+            return Diagnosis("FAIL", _TEMPLATE, detail, f"check TWILIO_WHATSAPP_CONTENT_SID, or {_SUBMIT}")
+        return Diagnosis("warn", _TEMPLATE, f"cannot be checked: {error}")
 
     status, category = (approval.status or "unsubmitted").lower(), (approval.category or "").upper()
     if status in _UNUSABLE:
         reason = f" ({approval.rejection_reason})" if approval.rejection_reason else ""
-        return Finding("FAIL", _TEMPLATE, f"is {status}{reason}, so alerts will not arrive", _SUBMIT)
+        return Diagnosis("FAIL", _TEMPLATE, f"is {status}{reason}, so alerts will not arrive", _SUBMIT)
     if category == "MARKETING":
         detail = f"is {status} as marketing, which Meta rations, and withholds from US numbers (error 63049)"
-        return Finding("warn", _TEMPLATE, detail, f"appeal its category at Meta, or {_SUBMIT}")
+        return Diagnosis("warn", _TEMPLATE, detail, f"appeal its category at Meta, or {_SUBMIT}")
     if status != "approved":
         detail = f"is {status}, and alerts may not arrive until it is approved"
-        return Finding("warn", _TEMPLATE, detail, "allow a day, then run this again")
-    return Finding("ok", _TEMPLATE, f"approved as {category}" if category else "approved")
+        return Diagnosis("warn", _TEMPLATE, detail, "allow a day, then run this again")
+    return Diagnosis("ok", _TEMPLATE, f"approved as {category}" if category else "approved")
 
 
-async def check_ultravox(service: Service) -> AsyncIterator[Finding]:
+async def check_ultravox(service: Service) -> AsyncIterator[Diagnosis]:
     ultravox = service.ultravox
     if not ultravox.configured:
         return
@@ -108,37 +108,39 @@ async def check_ultravox(service: Service) -> AsyncIterator[Finding]:
                 f"{service.settings.public_url}/"
             ):
                 fix = "check that GRIOT_PUBLIC_URL is reachable, then run griot ultravox sync"
-                yield Finding("warn", "Ultravox", UNHEALTHY, fix)
+                yield Diagnosis("warn", "Ultravox", UNHEALTHY, fix)
     except SendError as error:
-        yield Finding("warn", "Ultravox", f"its voices, models and webhooks could not be listed: {error}")
+        yield Diagnosis("warn", "Ultravox", f"its voices, models and webhooks could not be listed: {error}")
 
 
-def _voice_models(agent: str, pool: Pool, models: set[Any]) -> Finding:
+def _voice_models(agent: str, pool: Pool, models: set[Any]) -> Diagnosis:
     subject = f"{agent} models"
     if unlisted := [model for model in pool.models if model not in models]:
         # An account can have usable models that its list leaves out.
         listed = ", ".join(sorted(map(str, models)))
-        return Finding("warn", subject, f"Ultravox does not list {', '.join(unlisted)}", f"it lists {listed}")
-    return Finding("ok", subject, ", ".join(pool.models))
+        return Diagnosis(
+            "warn", subject, f"Ultravox does not list {', '.join(unlisted)}", f"it lists {listed}"
+        )
+    return Diagnosis("ok", subject, ", ".join(pool.models))
 
 
 async def _voice(
     ultravox: Ultravox, agent: str, fields: dict[str, Any], voices: list[dict[str, Any]]
-) -> Finding:
+) -> Diagnosis:
     subject, wanted = f"{agent} voice", fields.get("voice")
     if "externalVoice" in fields:
-        return Finding("ok", subject, "an external voice, which cannot be checked here")
+        return Diagnosis("ok", subject, "an external voice, which cannot be checked here")
     matches = [each for each in voices if wanted and wanted in (each.get("voiceId"), each.get("name"))]
     if len(matches) == 1:
-        return Finding("ok", subject, str(wanted))
+        return Diagnosis("ok", subject, str(wanted))
     if matches:
         ids = ", ".join(str(each.get("voiceId")) for each in matches)
-        return Finding("FAIL", subject, f"several voices are called {wanted}", f"give one's id: {ids}")
+        return Diagnosis("FAIL", subject, f"several voices are called {wanted}", f"give one's id: {ids}")
     locale = str(fields.get("languageHint", ""))
     fix = f"set agents.{agent}.voice; for {locale} the account has {await _voices_for(ultravox, locale)}"
     if wanted:
-        return Finding("FAIL", subject, f"the account has no voice {wanted}", fix)
-    return Finding("warn", subject, "none is set, so Ultravox's default speaks, in whatever accent", fix)
+        return Diagnosis("FAIL", subject, f"the account has no voice {wanted}", fix)
+    return Diagnosis("warn", subject, "none is set, so Ultravox's default speaks, in whatever accent", fix)
 
 
 async def _voices_for(ultravox: Ultravox, locale: str) -> str:
@@ -152,29 +154,29 @@ async def _voices_for(ultravox: Ultravox, locale: str) -> str:
     return "none"
 
 
-async def check_openrouter(service: Service, env: Env) -> AsyncIterator[Finding]:
+async def check_openrouter(service: Service, env: Env) -> AsyncIterator[Diagnosis]:
     """Says nothing without OPENROUTER_API_KEY, which the service itself does not need."""
     pools = service.pools.of_mode("chat")
     if not (pools and "OPENROUTER_API_KEY" in env.values):
         return
     settings = env.read(EndpointSettings)
     for problem in env.problems:
-        yield Finding("FAIL", "settings", problem)
+        yield Diagnosis("FAIL", "settings", problem)
     if env.problems or not settings:
         return
     try:
         listed = await _listed(settings, service.http)
     except SendError as error:
         if error.reason == "setup":
-            yield Finding("FAIL", "OpenRouter", str(error), "check OPENROUTER_API_KEY")
+            yield Diagnosis("FAIL", "OpenRouter", str(error), "check OPENROUTER_API_KEY")
         else:
-            yield Finding("warn", "OpenRouter", f"its models could not be listed: {error}")
+            yield Diagnosis("warn", "OpenRouter", f"its models could not be listed: {error}")
         return
     for agent, pool in pools.items():
         subject = f"{agent} chat models"
         effort = service.profile.agents[agent].reasoning_effort
         faults = [fault for name in pool.models for fault in _faults(subject, name, effort, listed)]
-        for finding in faults or [Finding("ok", subject, ", ".join(pool.models))]:
+        for finding in faults or [Diagnosis("ok", subject, ", ".join(pool.models))]:
             yield finding
 
 
@@ -193,18 +195,18 @@ async def _listed(settings: EndpointSettings, http: httpx.AsyncClient) -> dict[s
     return by_slug | {model.id: model for model in models}
 
 
-def _faults(subject: str, name: str, effort: str, listed: dict[str, _Model]) -> Iterator[Finding]:
+def _faults(subject: str, name: str, effort: str, listed: dict[str, _Model]) -> Iterator[Diagnosis]:
     model = listed.get(name) or listed.get(name.partition(":")[0])  # As in name:nitro, which is not listed.
     if model:
         if effort == "none" and model.reasoning and model.reasoning.mandatory:
             detail = f'{name} must reason, and rejects reasoning_effort = "none"'
-            yield Finding("FAIL", subject, detail, 'set the agent\'s reasoning_effort to "minimal" or more')
+            yield Diagnosis("FAIL", subject, detail, 'set the agent\'s reasoning_effort to "minimal" or more')
         if model.expiration_date:
             detail = f"{name} is retired on {model.expiration_date}"
-            yield Finding("warn", subject, detail, "move the pool to another model before then")
+            yield Diagnosis("warn", subject, detail, "move the pool to another model before then")
     elif name.startswith("~") or "@" in name:
-        yield Finding("warn", subject, f"{name} is an alias or a preset, which cannot be checked here")
+        yield Diagnosis("warn", subject, f"{name} is an alias or a preset, which cannot be checked here")
     else:
         close = difflib.get_close_matches(name, listed, n=1)
         fix = f"did you mean {close[0]}?" if close else "choose a model that it lists"
-        yield Finding("FAIL", subject, f"OpenRouter does not list {name}", fix)
+        yield Diagnosis("FAIL", subject, f"OpenRouter does not list {name}", fix)

@@ -40,6 +40,8 @@ class Refusals:
     async def inspect(self, body: bytes, setting: str) -> None:
         """Only a live call that we know counts, so that a stranger can page nobody."""
         if found := _CALL_ID.search(body):
-            session = await in_time(sessions.read(self._store, sessions.call_place(found[1].decode())), 0.5)
-            if session and (session.exists or session.context.user) and not session.origin.ended:
+            session = await in_time(
+                sessions.read(self._store, sessions.call_conversation(found[1].decode())), 0.5
+            )
+            if session and (session.exists or session.context.user) and not session.conversation_state.ended:
                 self._failures.secret_refused(setting)

@@ -39,9 +39,9 @@ async def get_transcript(service: Service, call_id: Id, request: Request) -> Cal
         transcript = await service.call_reader.read(call.call_id)
     except NoTranscript as error:
         raise Problem(404 if error.is_gone else 502, f"There is no transcript: {error}.") from None
-    if not OPERATOR.admits(service, request) and await service.call_reader.is_private(call.call_id):
+    if not OPERATOR.admits(service, request) and await service.call_reader.is_withheld(call.call_id):
         raise Problem(403, "This call's transcript is withheld. It needs GRIOT_ADMIN_KEY.")
-    return CallTranscript(summary=transcript.summary, turns=transcript.turns)
+    return CallTranscript(summary=transcript.call_summary, turns=transcript.turns)
 
 
 async def known_call(service: Service, call_id: str, *, for_operator: bool) -> CallView:

@@ -28,7 +28,7 @@ from griot.config.context import Context, Id, read_flat
 from griot.notifications.clock import now
 from griot.notifications.reports.turns import read_long_history
 from griot.notifications.retry import SendError
-from griot.notifications.storage.keys import Place
+from griot.notifications.storage.keys import Conversation
 from griot.notifications.storage.transaction import Conflict
 from griot.voice_tools.conversations import records, sessions
 from griot.voice_tools.conversations.agents import TurnRequest
@@ -93,14 +93,14 @@ async def configure(service: Service, id: Id, request: Request) -> TurnConfig:
     """The model, prompt, effort and tools for a turn or a call, as a request that is ready to send."""
     given = await read_object(request)
     ignored.note_unread(request, given, ["turns"])
-    async with service.reviewer.listening(Place("chat", id), given) as history:
+    async with service.reviewer.listening(Conversation("chat", id), given) as history:
         body = validated(request, _TURN, given)
         agent = service.profile.agent_name(body.agent)
-        config, _ = await service.conversations.configure(id, agent, body)
+        config, _ = await service.pinning.configure(id, agent, body)
     verdict = None
     if body.channel == "chat":
         verdict = await service.reviewer.before_reply(
-            Place("chat", id), agent, history, has_memory=config.has_memory
+            Conversation("chat", id), agent, history, has_memory=config.has_memory
         )
     if verdict:  # After the cached part, which it must not change.
         config.request["messages"][0]["content"].append(
@@ -117,7 +117,7 @@ async def review(service: Service, id: Id, body: ReviewRequest, request: Request
     if not turns:
         raise bad_field("turns", "should hold chat messages with a role of user or assistant, and text")
     with service.failures.watching_review("chat"):
-        return await service.reviewer.after_reply(Place("chat", id), turns)
+        return await service.reviewer.after_reply(Conversation("chat", id), turns)
 
 
 @route("POST", "/api/voice/calls", BACKEND, status=201, openapi={"parameters": [HEADER]})

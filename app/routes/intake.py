@@ -25,16 +25,15 @@ from griot.config.schema import Source
 from griot.notifications.clock import later
 from griot.notifications.reports.report import AnyText
 from griot.notifications.reports.screenshot import Screenshot
-from griot.notifications.reports.submission import NobodyTold, Origin, Submission, Submitted, Token
+from griot.notifications.reports.submission import ConversationState, NobodyTold, Submission, Submitted, Token
 from griot.notifications.reports.turns import HISTORY_FIELDS
-from griot.notifications.storage.keys import DAY, HOUR, Place, places_of
+from griot.notifications.storage.keys import DAY, HOUR, Conversation, conversations_of
 from griot.notifications.storage.quota import LimitReached, Quota
 from griot.notifications.storage.store import STORE_SECONDS, Store, in_time
 from griot.voice_tools.builtin.report_bug import draft_bug
 from griot.voice_tools.conversations import records, sessions
 from griot.voice_tools.conversations.sessions import Session
-from griot.voice_tools.review import distress
-from griot.voice_tools.review.distress import read_request
+from griot.voice_tools.review.distress import read_request, report_distress
 
 PATH = "/api/reports"
 MAX_BODY = 5 * 1024 * 1024
@@ -146,15 +145,15 @@ async def _read(
     """Any distress in it is reported first, even if the report is about to be refused."""
     source: Source = "mobile" if token else "backend"
     call_id, guest_id = (None, token.owner) if token else (_call_id(body), None)
-    disclosure = await read_request(service.profile, body) if service.toolbox.reads_reports else None
+    distress = await read_request(service.profile, body) if service.toolbox.reads_reports else None
     started = asyncio.get_running_loop().time()
-    if disclosure:
+    if distress:
         named = token.context if token else read_flat(body)
-        await distress.report(
+        await report_distress(
             service.tool_state,
             service.profile,
-            disclosure,
-            next(iter(places_of(call_id, named.conversation_id)), None),
+            distress,
+            next(iter(conversations_of(call_id, named.conversation_id)), None),
             named=named,
             source=source,
             owner=named.user_id or guest_id or key,
@@ -166,18 +165,21 @@ async def _read(
         raise bad_field("description", "should not be empty")
 
     left = started + STORE_SECONDS - asyncio.get_running_loop().time()
-    context, origin = await in_time(_known(service.store, context, call_id), left) or (context, None)
-    if origin and disclosure:
-        origin = origin._replace(private=True)
+    context, conversation_state = await in_time(_known(service.store, context, call_id), left) or (
+        context,
+        None,
+    )
+    if conversation_state and distress:
+        conversation_state = conversation_state._replace(is_withheld=True)
     given = {name: getattr(sent, name) for name in AppReport.model_fields if name != "turns"}
     given |= {"call_id": call_id} if call_id else {}
-    report, withheld = draft_bug(service.profile, context, source, dict(sent), disclosure, **given)
+    report, withheld_description = draft_bug(service.profile, context, source, dict(sent), distress, **given)
     submission = Submission(
         report.model_copy(update={"occurred_at": occurred_at}),
         owner=context.user_id or guest_id or context.conversation_id,
-        origin=origin,
+        conversation_state=conversation_state,
         waiting_since=started,
-        withheld=withheld,
+        withheld_description=withheld_description,
         token=token,
     )
     if not key:
@@ -214,18 +216,19 @@ def _past_time(given: object, zone: tzinfo) -> datetime:
     return moment
 
 
-async def _known(store: Store, named: Context, call_id: str | None) -> tuple[Context, Origin]:
+async def _known(store: Store, named: Context, call_id: str | None) -> tuple[Context, ConversationState]:
     """What is known of a call counts over what a request says. For a chat it only fills the gaps."""
-    chat = Place("chat", named.conversation_id) if named.conversation_id else None
+    chat = Conversation("chat", named.conversation_id) if named.conversation_id else None
     session = await sessions.read(store, chat) if chat else Session()
-    context, origin = session.completing(named), session.origin
+    context, conversation_state = session.completing(named), session.conversation_state
     if call_id:
         call, of_call = await records.current(store, call_id)
         context = call.context.completed_by(context)
-        origin = origin._replace(
-            private=origin.private or of_call.origin.private, ended=call.state != "joined"
+        conversation_state = conversation_state._replace(
+            is_withheld=conversation_state.is_withheld or of_call.conversation_state.is_withheld,
+            ended=call.state != "joined",
         )
-    return context, origin
+    return context, conversation_state
 
 
 def _call_id(body: dict[str, Any]) -> str | None:

@@ -31,7 +31,7 @@ T = TypeVar("T")
 Reference = Annotated[str, AfterValidator(reference)]
 
 
-class Page(BaseModel):
+class ReportPage(BaseModel):
     items: list[ReportView]
     next: str | None
     stopped_early: bool = Field(description="Older reports were not read, and may match; `next` goes on")
@@ -62,7 +62,7 @@ class Erasure(BaseModel):
     ultravox: bool = False
 
 
-class Period(BaseModel):
+class Days(BaseModel):
     days: int = Field(30, ge=1, le=400, description="UTC days, today included")
 
 
@@ -72,7 +72,7 @@ def _or_404(value: T | None) -> T:
     return value
 
 
-@route("GET", "/api/reports", OPERATOR, reply=Page)
+@route("GET", "/api/reports", OPERATOR, reply=ReportPage)
 async def list_reports(service: Service, query: Filters) -> Response:
     """Reports, newest first."""
     found = await find(service.store, query)
@@ -155,12 +155,12 @@ async def dismiss_dead_letters(service: Service) -> DismissedInBulk:
     return DismissedInBulk(dismissed=len(await dead_letters.dismiss(notifier, ids, by="api")), kept=kept)
 
 
-async def read_figures(store: Store, period: Period) -> Figures:
+async def read_figures(store: Store, period: Days) -> Figures:
     return figures(await daily(store, period.days), now().date(), period.days)
 
 
 @route("GET", "/api/stats", OPERATOR)
-async def get_stats(service: Service, query: Period) -> Figures:
+async def get_stats(service: Service, query: Days) -> Figures:
     """Reports per 1,000 conversations by model and prompt version, and quiz corrections by model."""
     return await read_figures(service.store, query)
 

@@ -25,7 +25,7 @@ from griot.voice_tools.conversations import records
 from griot.voice_tools.conversations.agents import NotConfigured
 from griot.voice_tools.conversations.line import Line, edit_line
 from griot.voice_tools.conversations.sessions import Session
-from griot.voice_tools.telephone.connecting import Form, Stream
+from griot.voice_tools.telephone.connecting import AudioStream, Form
 from griot.voice_tools.telephone.outbound import (
     UNANSWERED,
     Dialler,
@@ -52,8 +52,8 @@ async def place_call(service: Service, body: OutboundCall, request: Request) -> 
         dialler.check(body.to)
         with creating(service):
             key = idempotency_key(request) or secrets.token_hex(16)
-            async with service.creator.once("outbound", key, body) as work:
-                return Placed(call_id=await dialler.place(body, agent, work))
+            async with service.creator.once("outbound", key, body) as lease:
+                return Placed(call_id=await dialler.dial(body, agent, lease))
     except NotDialled as error:
         raise Problem(error.status, str(error), retry_after=error.retry_after) from None
     except LimitReached as limited:
@@ -149,7 +149,7 @@ def _has_hung_up(form: Form) -> bool:
     return form.get("CallStatus", "").lower() in ("completed", *UNANSWERED)
 
 
-def _ended_well(call: records.Call, session: Session) -> bool:
+def _ended_well(call: records.CallRecord, session: Session) -> bool:
     return Line.of(session).left_agent or call.end_reason in ("agent_hangup", "timeout")
 
 
@@ -158,7 +158,7 @@ async def _note(service: Service, call_id: str, **changes: object) -> None:
     await records.save(service.store, call_id)
 
 
-def _connected(service: Service, stream: Stream | None) -> Response:
+def _connected(service: Service, stream: AudioStream | None) -> Response:
     if not (stream and (twilio := service.twilio)):
         return _farewell(service, service.profile.sentences.line_unavailable)
     twiml, status = voice_twiml(), twilio.webhook("stream", retried=False, call=stream.call_id)

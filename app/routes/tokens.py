@@ -17,7 +17,7 @@ from griot.notifications.reports.record import Record
 from griot.notifications.reports.report import State
 from griot.notifications.reports.submission import Token
 from griot.notifications.storage import users
-from griot.notifications.storage.keys import places_of
+from griot.notifications.storage.keys import conversations_of
 from griot.notifications.storage.store import in_time
 
 
@@ -57,9 +57,9 @@ async def read_token(service: Service, request: Request) -> Token | None:
         return None
     owner, fields = signed
     token = Token(owner, Context.model_validate(fields), from_ms(fields.get("issued", 1)))
-    user_id, places = token.context.user_id, places_of(None, token.context.conversation_id)
+    user_id, conversations = token.context.user_id, conversations_of(None, token.context.conversation_id)
     # If Redis cannot say now, it refuses the report when that is stored.
-    if await in_time(users.any_erased_since(service.store, token.issued_at, user_id, places)):
+    if await in_time(users.any_erased_since(service.store, token.issued_at, user_id, conversations)):
         raise refusal(service, REPORT_TOKEN.name, "a new report token, since this one's user was erased")
     return token
 

@@ -17,9 +17,9 @@ from griot.config.context import MAX_ID, Id, Mode
 from griot.config.log import log
 from griot.notifications.clock import now
 from griot.notifications.reports.turns import HISTORY_FIELDS
-from griot.notifications.storage.keys import Place
-from griot.voice_tools.conversations.sessions import call_place
-from griot.voice_tools.review import distress
+from griot.notifications.storage.keys import Conversation
+from griot.voice_tools.conversations.sessions import call_conversation
+from griot.voice_tools.review.distress import report_distress
 from griot.voice_tools.runtime.definition import Reply, Tool
 from griot.voice_tools.runtime.schemas import parameters
 
@@ -81,21 +81,21 @@ async def _call(service: Service, tool: Tool, mode: Mode, request: Request) -> R
         id = _ID.validate_python(body.get(_ID_FIELD[mode]))
     except ValidationError:
         # A wrong tool definition must not silence a child.
-        if disclosure := await service.toolbox.read(tool.name, body):
-            await distress.report(service.tool_state, service.profile, disclosure, None, source=mode)
+        if distress := await service.toolbox.read(tool.name, body):
+            await report_distress(service.tool_state, service.profile, distress, None, source=mode)
         cause = f"is required, as text of at most {MAX_ID} characters. {_ADVICE[mode]}"
         raise bad_field(_ID_FIELD[mode], cause) from None
-    place = call_place(id) if mode == "voice" else Place("chat", id)
+    conversation = call_conversation(id) if mode == "voice" else Conversation("chat", id)
     ignored.note_unread(request, body, HISTORY_FIELDS)
     if tool.arguments.model_config.get("extra") != "allow":
         ignored.note_unused(
             request, body, {_ID_FIELD[mode], *_EVIDENCE, *ignored.field_names(tool.arguments)}
         )
-    result = await service.toolbox.run(tool, service.tool_state, place, body, at)
+    result = await service.toolbox.run(tool, service.tool_state, conversation, body, at)
 
     seconds = time.perf_counter() - started
     if mode == "voice":
-        service.recorder.add(place.id, result.as_use(tool.name, at, seconds))
+        service.recorder.add(conversation.id, result.as_use(tool.name, at, seconds))
     # A forwarded tool's status is someone else's text: it may not grow the metrics or reach the logs.
     status = (
         result.status if not service.profile.tools[tool.name].url or result.status in _OURS else "answered"

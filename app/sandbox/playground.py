@@ -49,8 +49,8 @@ class Playground:
             await within(10, partial(self._stage.has_completed, talk.calls[-1].id))
         else:
             raise Problem(422, "Type something to say, or choose one of this agent's tools.")
-        for place in talk.places:
-            for id in await self._stage.service.notifier.records.ids_filed_from(place):
+        for conversation in talk.conversations:
+            for id in await self._stage.service.notifier.records.ids_filed_from(conversation):
                 await within(5, partial(self._stage.has_alerted, id))
         return RedirectResponse(f"{PATH}/talk/{talk.id}#last", 303)
 
@@ -61,7 +61,7 @@ class Playground:
                 stage, "base", 404, problem="This call or chat is from an earlier run of the sandbox."
             )
         talk.catch_up()
-        ids = {place.id for place in talk.places}
+        ids = {conversation.id for conversation in talk.conversations}
         events = stage.sandbox.receiver.events()
         return render(
             stage,
@@ -70,6 +70,8 @@ class Playground:
             problem=problem,
             talk=talk,
             schemas={tool.name: parameters(tool, stage.service.profile) for tool in talk.tools},
-            stories=[each for each in await recent_stories(stage) if each.first.place in talk.places],
+            stories=[
+                each for each in await recent_stories(stage) if each.first.conversation in talk.conversations
+            ],
             events=[e for e in events if ids & {e["data"].get("call_id"), e["data"].get("conversation_id")}],
         )

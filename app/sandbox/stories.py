@@ -18,7 +18,7 @@ MAX_REPORTS = 20
 
 
 @dataclass
-class Ping:
+class SentPing:
     sent: Sent
     is_summary: bool
     before_link: str
@@ -48,7 +48,7 @@ class Story:
 
     records: list[Record]
     turns: list[Turn]
-    pings: list[Ping]
+    pings: list[SentPing]
     unsent: list[Unsent]
     mails: list[Mail]
     is_escalating: bool
@@ -67,7 +67,7 @@ async def recent_stories(stage: Stage) -> list[Story]:
     """Those of the latest reports. The first has the newest alert."""
     by_place: dict[object, list[Record]] = {}
     for record in await _recent_reports(stage):
-        by_place.setdefault((record.report.place or record.id, record.kind), []).append(record)
+        by_place.setdefault((record.report.conversation or record.id, record.kind), []).append(record)
     pinged = await stage.service.notifier.records.get_many(set(map(_ping_ref, stage.sandbox.twilio.sent)))
     store = stage.service.store
     summaries = {each.id: await covered(store, each.id) for each in pinged if each.kind == "summary"}
@@ -109,11 +109,11 @@ def _turns(stage: Stage, report: Report) -> list[Turn]:
     return read_history(call.messages if call else []) or report.turns
 
 
-def _ping(stage: Stage, sent: Sent, *, is_summary: bool) -> Ping:
+def _ping(stage: Stage, sent: Sent, *, is_summary: bool) -> SentPing:
     """Only Griot's own link is picked out. An address that a caller gave stays text."""
     links = re.findall(re.escape(stage.url) + r"/console/link/[\w.-]*[\w-]", sent.text)
     parts = sent.text.rpartition(links[-1]) if links else (sent.text, "", "")
-    return Ping(sent, is_summary, *parts)
+    return SentPing(sent, is_summary, *parts)
 
 
 async def _unsent(stage: Stage, record: Record) -> list[Unsent]:

@@ -12,12 +12,12 @@ from griot.app.sandbox.line import FakeLine
 from griot.app.sandbox.stage import CALLER, Stage, within
 from griot.config.call_fields import tool_name
 from griot.notifications.reports.turns import TOOL_RESULT
-from griot.notifications.storage.keys import Place
+from griot.notifications.storage.keys import Conversation
 from griot.voice_tools.runtime.definition import Tool
 from griot.voice_tools.runtime.schemas import parameters
 
 
-class Step(NamedTuple):
+class TalkLine(NamedTuple):
     who: Literal["user", "agent", "tool", "griot"]
     text: str
     arguments: dict[str, Any] | None = None
@@ -31,7 +31,7 @@ class Talk:
     agent: str
     user: dict[str, str]
     id: str = field(default_factory=lambda: f"sandbox-{secrets.token_hex(4)}")
-    steps: list[Step] = field(default_factory=list)
+    steps: list[TalkLine] = field(default_factory=list)
     calls: list[FakeCall] = field(default_factory=list)
     """None in a chat, and more than one if the caller came back from a transfer."""
     line: FakeLine | None = None
@@ -45,7 +45,7 @@ class Talk:
         elif channel == "telephone":
             url = f"{self.stage.url}/webhooks/twilio/voice?agent={self.agent}"
             self.user = {"phone": self.user.get("phone", CALLER)}
-            self.steps.append(Step("griot", "Griot knows a telephone caller by their number alone."))
+            self.steps.append(TalkLine("griot", "Griot knows a telephone caller by their number alone."))
             self.line = await self.stage.sandbox.twilio.call_in(url, self.user["phone"])
         else:
             self.calls.append(await self.stage.post_call(body))
@@ -53,8 +53,8 @@ class Talk:
         self.catch_up()
 
     @property
-    def places(self) -> list[Place]:
-        return [Place("voice", call.id) for call in self.calls] or [Place("chat", self.id)]
+    def conversations(self) -> list[Conversation]:
+        return [Conversation("voice", call.id) for call in self.calls] or [Conversation("chat", self.id)]
 
     @property
     def is_live(self) -> bool:
@@ -72,7 +72,7 @@ class Talk:
         if self.calls:
             self.calls[-1].say(role, text)
             return
-        self.steps.append(Step(role, text))
+        self.steps.append(TalkLine(role, text))
         if role == "user":
             config = await self._configure(self._turns)
             told = config["verdict"] and config["request"]["messages"][0]["content"][-1]["text"]
@@ -81,7 +81,7 @@ class Talk:
                 "retry"
             ]
         if told:
-            self.steps.append(Step("griot", f"Griot tells the model: {told}"))
+            self.steps.append(TalkLine("griot", f"Griot tells the model: {told}"))
 
     async def use(self, tool: Tool, typed: dict[str, str]) -> None:
         stage, arguments = self.stage, _arguments(parameters(tool, self.stage.service.profile), typed)
@@ -92,9 +92,13 @@ class Talk:
             body = arguments | {"conversation_id": self.id, "turns": self._turns}
             response = await stage.request(f"/api/chat/tools/{tool.slug}", body)
         reply = response.json()
-        self.steps.append(Step("tool", tool.name, arguments, reply, response.elapsed.total_seconds() * 1000))
+        self.steps.append(
+            TalkLine("tool", tool.name, arguments, reply, response.elapsed.total_seconds() * 1000)
+        )
         if reply.get("status") == "unavailable":
-            self.steps.append(Step("griot", "If the tool crashed, the sandbox's terminal has the exception."))
+            self.steps.append(
+                TalkLine("griot", "If the tool crashed, the sandbox's terminal has the exception.")
+            )
 
         async def has_result() -> bool:
             return len(call.data_messages) > results
@@ -113,7 +117,7 @@ class Talk:
         """Add what has been said on the line, or in the call, since the last step."""
         if self.line:
             self.steps += [
-                Step("griot", f"Twilio says: {each}") for each in self.line.heard[self._sentences_seen :]
+                TalkLine("griot", f"Twilio says: {each}") for each in self.line.heard[self._sentences_seen :]
             ]
             self._sentences_seen = len(self.line.heard)
             if self.line.call and self.line.call not in self.calls:
@@ -121,9 +125,9 @@ class Talk:
         messages = [each for call in self.calls for each in call.messages]
         for message in messages[self._messages_seen :]:
             if message["text"].startswith(TOOL_RESULT):
-                self.steps.append(Step("griot", f"Griot sends into the call: {message['text']}"))
+                self.steps.append(TalkLine("griot", f"Griot sends into the call: {message['text']}"))
             elif (role := message["role"].removeprefix("MESSAGE_ROLE_").lower()) in ("user", "agent"):
-                self.steps.append(Step(role, message["text"]))
+                self.steps.append(TalkLine(role, message["text"]))
         self._messages_seen = len(messages)
 
     @property

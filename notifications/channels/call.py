@@ -21,7 +21,7 @@ class CallSettings(EnvSettings):
     call_to: Numbers = Field(min_length=1)
 
 
-class Call(Phone):
+class SpokenAlert(Phone):
     channel = "call"
 
     async def send(self, message: Message, clients: Clients) -> str | None:
@@ -47,4 +47,4 @@ def destinations(setup: Setup) -> Iterator[Destination]:
                 "GRIOT_PUBLIC_URL: is required for phone calls, to receive the key press"
             )
         if account and settings:
-            yield from (Call("call", number, settings.sender, account) for number in settings.call_to)
+            yield from (SpokenAlert("call", number, settings.sender, account) for number in settings.call_to)

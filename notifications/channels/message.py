@@ -31,7 +31,7 @@ class Alert:
     facts: Sequence[tuple[str, str]]
     """Everything known, the user's name included: for email."""
     brief: str
-    """The text for a subject line or a ping. For a confidential report, a sentence that stands in for it."""
+    """The text for a subject line or a ping. If that is withheld, a sentence that stands in for it."""
     details: str
     """One line for phones and chat rooms: the user's id, never their name."""
     link: str | None = None
@@ -123,7 +123,7 @@ class Message:
 def report_alert(profile: Profile, report: Report) -> Alert:
     labels, policy = profile.labels, report.policy
     category = profile.reports.categories.get(report.category, report.category)
-    topic = labels.distress if policy.confidential else category
+    topic = labels.distress if policy.withheld else category
     source = getattr(labels, report.source)
     who = report.user_id or labels.unidentified
     others = [f"{name}: {value}" for name, value in (report.user or {}).items() if name not in ("id", "name")]
@@ -147,7 +147,7 @@ def report_alert(profile: Profile, report: Report) -> Alert:
         headline=f"{getattr(labels, report.severity)} · {topic}",
         text=report.description,
         facts=[(label, value) for label, value in facts if value],
-        brief=labels.distress_text if policy.confidential else report.description,
+        brief=labels.distress_text if policy.withheld else report.description,
         details=_join([f"{labels.user} {who}", source, report.agent, report.model]),
         turns=report.turns,
     )

@@ -44,7 +44,7 @@ def _quotes_the_user(message: Message) -> bool:
     if not message.record.is_report:
         return False
     report = message.record.report
-    return report.source != "system" and not report.policy.confidential
+    return report.source != "system" and not report.policy.withheld
 
 
 def destinations(setup: Setup) -> Iterator[Destination]:

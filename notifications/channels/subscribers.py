@@ -35,26 +35,26 @@ def _pattern(pattern: str) -> str:
     return pattern
 
 
-def _distinct(entries: list["Entry"]) -> list["Entry"]:
+def _distinct(entries: list["Subscription"]) -> list["Subscription"]:
     if len({entry.url for entry in entries}) < len(entries):
         raise ValueError("lists a URL twice; give it one entry with all its events")
     return entries
 
 
-class Entry(BaseModel, extra="forbid"):
+class Subscription(BaseModel, extra="forbid"):
     url: Url
     secret: WebhookKeys
     events: Annotated[tuple[Annotated[str, Lower, AfterValidator(_pattern)], ...], Commas] = ("*",)
 
 
 class SubscriberSettings(EnvSettings):
-    subscribers: Annotated[Json[list[Entry]], AfterValidator(_distinct)]
+    subscribers: Annotated[Json[list[Subscription]], AfterValidator(_distinct)]
 
 
 class Subscriber(Destination):
     channel = "webhook"
 
-    def __init__(self, entry: Entry) -> None:
+    def __init__(self, entry: Subscription) -> None:
         host = urlsplit(entry.url).netloc.rpartition("@")[2]  # The rest of a URL may be a secret.
         super().__init__(SUBSCRIBERS, entry.url, lane=f"webhook-{digest(entry.url)[:8]}", shown=host)
         self._keys = entry.secret

@@ -81,7 +81,7 @@ async def _start(notifier: Notifier, job: Deliver, record: Record) -> Message | 
         return None
 
     # 6. If distress has been flagged since it was filed, it loses its turns, screenshot and words.
-    await _apply_privacy(record)
+    await _withhold(record)
 
     # 7. The attempt is recorded, with a timer in case no receipt comes.
     _add_attempt(notifier, record, delivery)
@@ -92,11 +92,11 @@ async def send(notifier: Notifier, message: Message) -> str | None:
     """Returns the provider's id for the message, if it has one. Every failure is a SendError."""
     record, delivery = message.record, message.delivery
     facts = {"griot.record.id": record.id, "griot.delivery.cause": delivery.cause}
-    with tracing.span(f"deliver {delivery.channel}", next(iter(record.places), None), facts) as span:
+    with tracing.span(f"deliver {delivery.channel}", next(iter(record.conversations), None), facts) as span:
         try:
             return await _send(notifier, message)
         except SendError as error:
-            span.fail(error.reason, None if record.policy.confidential else error)
+            span.fail(error.reason, None if record.policy.withheld else error)
             raise
 
 
@@ -155,10 +155,10 @@ async def _is_needless(notifier: Notifier, record: Record, delivery: Delivery) -
     return record.state != "open" and notifier.ends_with_acknowledgement(record, delivery)
 
 
-async def _apply_privacy(record: Record) -> None:
-    quotes_turns = record.is_report and not record.policy.confidential and record.report.turns
+async def _withhold(record: Record) -> None:
+    quotes_turns = record.is_report and not record.policy.withheld and record.report.turns
     withheld = record.fields.keys() & {"screenshot", "words"}
-    if (quotes_turns or withheld) and await withholding.any_marked(record.transaction, record.places):
+    if (quotes_turns or withheld) and await withholding.any_marked(record.transaction, record.conversations):
         if quotes_turns:
             record.edit_report(turns=[])
         for field in withheld:

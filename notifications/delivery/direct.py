@@ -17,7 +17,7 @@ from griot.notifications.oncall import flood
 from griot.notifications.oncall.quiet_hours import ping_time
 from griot.notifications.reports.record import Attempt, Record
 from griot.notifications.retry import SendError, direct_wait
-from griot.notifications.safeguarding.submission import Distress
+from griot.notifications.safeguarding.submission import DistressSubmission
 from griot.notifications.storage.pings import Window
 from griot.notifications.storage.quota import Duplicate, LimitReached, LocalQuotas, Quota
 from griot.notifications.storage.store import Refused
@@ -25,7 +25,7 @@ from griot.notifications.storage.transaction import Transaction
 
 CAP_SECONDS = 600
 DISTRESS_IN_ALL = 100
-DISTRESS_PER_THREAD = 10
+DISTRESS_PER_CONVERSATION = 10
 """How many alerts about distress one process sends in `CAP_SECONDS`."""
 _RETRIES_AT_ONCE = 2
 """For each provider, so that the mail server keeps a connection for someone who is waiting."""
@@ -83,12 +83,12 @@ class DirectSender:
 
     def _spend_budget(self, held: Held) -> None:
         """A bug report has met its limits already. Distress has none, so its direct alerts are bounded."""
-        if isinstance(distress := held.submission, Distress):
-            keys, id = self._notifier.keys, f"{held.id} {held.cause} {distress.report.created_at}"
+        if isinstance(submission := held.submission, DistressSubmission):
+            keys, id = self._notifier.keys, f"{held.id} {held.cause} {submission.report.created_at}"
             in_all = Quota(keys.quota("direct-distress"), id, DISTRESS_IN_ALL, CAP_SECONDS)
-            of_thread = Quota(distress.thread(keys), id, DISTRESS_PER_THREAD, CAP_SECONDS)
+            of_conversation = Quota(submission.heard_key(keys), id, DISTRESS_PER_CONVERSATION, CAP_SECONDS)
             with suppress(Duplicate):  # Another try costs nothing.
-                self._budget.spend([in_all, of_thread], id)
+                self._budget.spend([in_all, of_conversation], id)
 
     async def _attempt(self, held: Held, send: Send) -> None:
         facts = {"report": held.id, "channel": send.contact.channel}
@@ -112,13 +112,15 @@ class DirectSender:
     async def _send(self, held: Held, contact: Destination) -> str | None:
         notifier, submission = self._notifier, held.submission
         report = (
-            submission.opened(notifier.profile) if isinstance(submission, Distress) else submission.report
+            submission.opened(notifier.profile)
+            if isinstance(submission, DistressSubmission)
+            else submission.report
         )
         never_committed = Transaction(notifier.store)
         record = Record.create(never_committed, report.id, report.kind, report.to_stored(), report.created_at)
         delivery = contact.delivery(held.cause, record.created)
         delivery.attempts = [Attempt(at=now())]
-        if record.policy.confidential:
+        if record.policy.withheld:
             delivery.words = (0, report.last_number)
 
         window, policy = self._windows[contact.id], notifier.profile.oncall.flood

@@ -15,7 +15,7 @@ from griot.notifications.reports.record import Delivery, Record
 from griot.notifications.reports.report import Statement, fingerprint
 from griot.notifications.reports.submission import Submission
 from griot.notifications.retry import SendError
-from griot.notifications.safeguarding.submission import Distress
+from griot.notifications.safeguarding.submission import DistressSubmission
 from griot.notifications.storage.watch import Seen
 
 _BYTES_BESIDE_TEXT = 4000
@@ -51,8 +51,10 @@ class Held:
         self._notifier = notifier
         self.submission = submission
         """Its report's id is the reference that people were given."""
-        self.places = submission.report.places
-        self.thread = submission.thread(notifier.keys) if isinstance(submission, Distress) else None
+        self.conversations = submission.report.conversations
+        self.heard_key = (
+            submission.heard_key(notifier.keys) if isinstance(submission, DistressSubmission) else None
+        )
         self.fingerprints = [fingerprint(each.text) for each in self.statements]
         self.sends = {each.id: Send(each) for each in contacts}
         self.cause = cause
@@ -73,16 +75,20 @@ class Held:
 
     @property
     def statements(self) -> Sequence[Statement]:
-        return self.submission.statements if isinstance(self.submission, Distress) else ()
+        return self.submission.statements if isinstance(self.submission, DistressSubmission) else ()
 
     @property
     def is_distress(self) -> bool:
-        return isinstance(self.submission, Distress)
+        return isinstance(self.submission, DistressSubmission)
 
     @property
     def is_unchecked(self) -> bool:
         """It came in a history while Redis was away, so it may have been told, resolved or erased."""
-        return self.is_distress and not self.first_stored_at and all(each.retold for each in self.statements)
+        return (
+            self.is_distress
+            and not self.first_stored_at
+            and all(each.from_history for each in self.statements)
+        )
 
     @property
     def is_accepted(self) -> bool:
@@ -185,7 +191,7 @@ class Held:
 
 def _size(submission: Submission) -> int:
     report = submission.report
-    statements = submission.statements if isinstance(submission, Distress) else ()
+    statements = submission.statements if isinstance(submission, DistressSubmission) else ()
     texts = [report.description, *(report.user or {}).values()]
     texts += [each.text for parts in (report.turns, report.further_words, statements) for each in parts]
     return _BYTES_BESIDE_TEXT + sum(map(sys.getsizeof, texts))

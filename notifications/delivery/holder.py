@@ -20,9 +20,9 @@ from griot.notifications.notifier import Notifier
 from griot.notifications.reports.record import Record
 from griot.notifications.reports.submission import Submission
 from griot.notifications.safeguarding.save import save_confirmed_distress, save_distress
-from griot.notifications.safeguarding.submission import Distress
+from griot.notifications.safeguarding.submission import DistressSubmission
 from griot.notifications.storage import watch
-from griot.notifications.storage.keys import DAY, Place
+from griot.notifications.storage.keys import DAY, Conversation
 from griot.notifications.storage.store import Refused, StoreError, pieces
 from griot.notifications.storage.transaction import UserErased
 
@@ -64,8 +64,10 @@ class Holder:
         """A safeguarding report is held statement by statement."""
         return list(self._by_id.get(id, ()))
 
-    def has_distress_in(self, places: Collection[Place]) -> bool:
-        return any(place in held.places for held in self._distress for place in places)
+    def has_distress_in(self, conversations: Collection[Conversation]) -> bool:
+        return any(
+            conversation in held.conversations for held in self._distress for conversation in conversations
+        )
 
     def hold(self, held: Held) -> bool:
         """False if there is no room. What Redis has gives way to what is newer."""
@@ -235,15 +237,15 @@ class Holder:
                 record.note("stored_again", "Redis had lost it")
             held.amend(record)
 
-        if not isinstance(held.submission, Distress):
+        if not isinstance(held.submission, DistressSubmission):
             return await save_confirmed(self._notifier, held.submission, amend)
-        held.submission = distress = await held.submission.completed()
+        held.submission = submission = await held.submission.completed()
         if held.is_unchecked:
-            saved = await save_distress(self._notifier, distress)
-            held.submission = replace(distress, statements=saved.statements)
+            saved = await save_distress(self._notifier, submission)
+            held.submission = replace(submission, statements=saved.statements)
             return saved.record
         told = [id for id, send in held.sends.items() if send.is_accepted or send.task]
-        return await save_confirmed_distress(self._notifier, distress, told, amend)
+        return await save_confirmed_distress(self._notifier, submission, told, amend)
 
     async def _follow(self, held: Held, record: Record, saved: list[Send]) -> None:
         for send in saved:

@@ -23,7 +23,7 @@ def adds_to(profile: Profile, report: Report, earlier: Report) -> bool:
 
 def may_join_in_other_words(report: Report) -> bool:
     """Only what Griot's reading finds, and what the model reports in a chat. A call is read once it ends."""
-    return bool(report.place) and (bool(report.rule) or report.source == "chat")
+    return bool(report.conversation) and (bool(report.rule) or report.source == "chat")
 
 
 def joins(profile: Profile, report: Report, record: Record) -> bool:

@@ -87,7 +87,7 @@ def _give_up(notifier: Notifier, record: Record, delivery: Delivery, error: Send
     health.count_outcome(record.transaction, delivery, "dead", error.reason)
     record.note(f"{delivery.channel}_failed", str(error))
     fall_back(notifier, record, delivery)
-    if record.policy.confidential:
+    if record.policy.withheld:
         jobs.enqueue(record.transaction, jobs.WarnOfDeadAlert(report_id=record.id))
     elif delivery.cause != "delivery.failed":
         failure = {

@@ -16,7 +16,7 @@ from griot.notifications.reports.report import FurtherWords, Report, fingerprint
 from griot.notifications.reports.submission import MAX_FURTHER_WORDS, Submission
 from griot.notifications.safeguarding import withholding
 from griot.notifications.storage import jobs
-from griot.notifications.storage.keys import Place
+from griot.notifications.storage.keys import Conversation
 from griot.notifications.storage.quota import Duplicate, LimitReached, Quota
 from griot.notifications.storage.store import Store
 from griot.notifications.storage.transaction import Transaction, transact
@@ -40,9 +40,9 @@ async def save(notifier: Notifier, submission: Submission) -> Saved:
         report = submission.report
         submission.unless_erased(transaction)
         if tried:
-            report = await _apply_privacy(notifier, transaction, report)
-        else:  # Few places are private and few references are taken, so the first try takes it that none is.
-            withholding.expect_unmarked(transaction, report.places)
+            report = await _withhold(notifier, transaction, report)
+        else:  # The first try assumes the usual case: no distress there, and a reference that is free.
+            withholding.expect_unmarked(transaction, report.conversations)
         if earlier := await _same_thing(notifier, transaction, report):
             _add_words(earlier, report)
             saved = Saved(earlier, is_new=False)
@@ -78,7 +78,7 @@ async def save_confirmed(
                 report = report.model_copy(update={"id": new_reference()})
             for quota in submission.quotas:
                 transaction.overspend(quota, report.id)
-            report = await _apply_privacy(notifier, transaction, report)
+            report = await _withhold(notifier, transaction, report)
             record = _add_report(notifier, transaction, submission, report)
         elif record.report.last_number < report.last_number:
             record.edit_report(further_words=report.further_words)
@@ -88,11 +88,11 @@ async def save_confirmed(
     return await transact(notifier.store, add, replicated=True)
 
 
-async def keep_text(store: Store, submission: Submission, place: Place) -> None:
+async def keep_text(store: Store, submission: Submission, conversation: Conversation) -> None:
     """Keep only the description, with the reports that a call or conversation has already."""
     report, transaction = submission.report, Transaction(store)
     submission.unless_erased(transaction)
-    key = store.keys.overflow(place, report.kind)
+    key = store.keys.overflow(conversation, report.kind)
     transaction.spend(
         Quota(key, fingerprint(report.description), _TEXTS_KEPT, key.seconds), by=report.description
     )
@@ -102,9 +102,11 @@ async def keep_text(store: Store, submission: Submission, place: Place) -> None:
 
 async def _same_thing(notifier: Notifier, transaction: Transaction, report: Report) -> Record | None:
     """The report that it joins in other words. A repeat of the same words is found by its quotas."""
-    if not (report.place and joining.may_join_in_other_words(report)):
+    if not (report.conversation and joining.may_join_in_other_words(report)):
         return None
-    filed = await notifier.records.get_many(await notifier.records.ids_filed_from(report.place), transaction)
+    filed = await notifier.records.get_many(
+        await notifier.records.ids_filed_from(report.conversation), transaction
+    )
     return next((each for each in filed if joining.joins(notifier.profile, report, each)), None)
 
 
@@ -121,14 +123,14 @@ def _add_words(record: Record, report: Report) -> None:
         record.edit_report(further_words=[*earlier.further_words, words][-MAX_FURTHER_WORDS:])
 
 
-async def _apply_privacy(notifier: Notifier, transaction: Transaction, report: Report) -> Report:
-    """From a private place it has no turns, nor a description that the model flagged as distress."""
-    if not await withholding.any_marked(transaction, report.places):
+async def _withhold(notifier: Notifier, transaction: Transaction, report: Report) -> Report:
+    """After distress it has no turns, nor a description that the model flagged as distress."""
+    if not await withholding.any_marked(transaction, report.conversations):
         return report
     fields: dict[str, object] = {"turns": []}
-    for place in report.places:
-        thread = await withholding.read_thread(transaction, transaction.keys.thread(*place))
-        if id := thread.seen.get(fingerprint(report.description)):
+    for conversation in report.conversations:
+        heard = await withholding.read_heard(transaction, transaction.keys.heard(*conversation))
+        if id := heard.seen.get(fingerprint(report.description)):
             fields |= {"description": fill(notifier.profile.labels.withheld, ref=id), "safeguarding_id": id}
     return report.model_copy(update=fields)
 
@@ -144,10 +146,10 @@ def _add_report(
         record.put(destination.delivery("alert", due))
     notifier.announce(record, "report.created")
     escalation.start(notifier, transaction, report)
-    if submission.origin and submission.origin.ended and report.call_id:
+    if submission.conversation_state and submission.conversation_state.ended and report.call_id:
         jobs.enqueue(transaction, jobs.FetchTranscript(call_id=report.call_id))
 
-    is_about_griot = report.automatic and not report.place
+    is_about_griot = report.automatic and not report.conversation
     if not is_about_griot:
         counts.count(transaction, "automatic" if report.automatic else "reports", report)
         variants.count_report(transaction, report)

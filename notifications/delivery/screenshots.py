@@ -53,7 +53,7 @@ async def read(notifier: Notifier, record: Record) -> Screenshot | None:
 async def _may_show_distress(notifier: Notifier, record: Record) -> bool:
     """A report that names no call or conversation may show any of its user's."""
     report = record.report
-    if report.places or not report.user_id:
-        return await withholding.any_marked(record.transaction, report.places)
+    if report.conversations or not report.user_id:
+        return await withholding.any_marked(record.transaction, report.conversations)
     held = await users.holdings(notifier.store, report.user_id)
-    return any([each.policy.confidential async for each in notifier.records.each(held.records, "head")])
+    return any([each.policy.withheld async for each in notifier.records.each(held.records, "head")])

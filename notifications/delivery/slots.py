@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Coroutine, Sequence
 
 from griot.notifications.storage.jobs import CALLS, TOOLS
-from griot.notifications.storage.queue import Entry, Stream
+from griot.notifications.storage.queue import QueuedJob, Stream
 
 SLOTS = 16
 """A lane's ordinary jobs wait while it has this many in hand. Its urgent jobs have as many of their own."""
@@ -29,13 +29,13 @@ class Slots:
         """A dead worker's jobs have slots of their own, so that they go ahead of any backlog."""
         return 2 * _SLOW_LANES.get(stream.lane, SLOTS) - len(self.in_hand[stream])
 
-    def note_read(self, streams: Sequence[Stream], count: int, entries: Sequence[Entry]) -> None:
+    def note_read(self, streams: Sequence[Stream], count: int, entries: Sequence[QueuedJob]) -> None:
         """A stream that gave all that was asked for probably holds more."""
         given = Counter(entry.stream for entry in entries)
         self._backlogged.difference_update(streams)
         self._backlogged.update(stream for stream in given if given[stream] == count)
 
-    def start(self, entry: Entry, run: Callable[[Entry], Coroutine[None, None, None]]) -> None:
+    def start(self, entry: QueuedJob, run: Callable[[QueuedJob], Coroutine[None, None, None]]) -> None:
         """Unless it is in hand already: a group that was lost and made again hands out every job anew."""
 
         def free(task: asyncio.Task[None]) -> None:

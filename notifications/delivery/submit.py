@@ -19,8 +19,8 @@ from griot.notifications.notifier import Notifier
 from griot.notifications.reports.record import Record
 from griot.notifications.reports.submission import NobodyTold, Submission, Submitted, past_limit, with_policy
 from griot.notifications.safeguarding import withholding
-from griot.notifications.safeguarding.submission import Distress
-from griot.notifications.storage.keys import Place
+from griot.notifications.safeguarding.submission import DistressSubmission
+from griot.notifications.storage.keys import Conversation
 from griot.notifications.storage.quota import Duplicate, LimitReached, LocalQuotas, Quota
 from griot.notifications.storage.store import in_time
 from griot.notifications.storage.transaction import Transaction
@@ -36,23 +36,23 @@ class Intake:
         self._distress = DistressIntake(notifier, self.holder)
         self._quotas = LocalQuotas()
 
-    async def is_private(self, places: Collection[Place]) -> bool:
+    async def is_withheld(self, conversations: Collection[Conversation]) -> bool:
         """Whether there has been distress in any of them."""
-        if self.holder.has_distress_in(places):
+        if self.holder.has_distress_in(conversations):
             return True
-        return await withholding.any_marked(Transaction(self.notifier.store), places)
+        return await withholding.any_marked(Transaction(self.notifier.store), conversations)
 
     async def aclose(self) -> None:
         await self.holder.aclose()
 
     async def submit(self, given: Submission) -> Submitted:
         """Returns once someone is sure to be told. Else raises LimitReached, UserErased or StoreError."""
-        if isinstance(given, Distress):
+        if isinstance(given, DistressSubmission):
             return await self._distress.submit(given)
-        is_private = (given.origin and given.origin.private) or self.holder.has_distress_in(
-            given.report.places
-        )
-        submission = given.without_evidence() if is_private else given
+        is_withheld = (
+            given.conversation_state and given.conversation_state.is_withheld
+        ) or self.holder.has_distress_in(given.report.conversations)
+        submission = given.without_evidence() if is_withheld else given
         while True:
             try:
                 submitted = await self._file_within_limits(submission)
@@ -61,7 +61,7 @@ class Intake:
                 submission = replace(submission, after=same_words.original)
         if not given.screenshot:
             return submitted._replace(screenshot_error=None)
-        return submitted._replace(screenshot_error=screenshots.WITHHELD) if is_private else submitted
+        return submitted._replace(screenshot_error=screenshots.WITHHELD) if is_withheld else submitted
 
     async def _file_within_limits(self, given: Submission) -> Submitted:
         submission = with_policy(given, self.notifier.profile, self.notifier.keys)
@@ -73,8 +73,8 @@ class Intake:
                     submitted = await self._file(critical)
                     log.info("report.past_limit", extra={"report": submitted.id})
                     return submitted
-            if submission.limit and (place := submission.report.place):
-                await in_time(keep_text(self.notifier.store, submission, place), 0.5)
+            if submission.limit and (conversation := submission.report.conversation):
+                await in_time(keep_text(self.notifier.store, submission, conversation), 0.5)
             raise
 
     async def _file(self, submission: Submission) -> Submitted:

@@ -15,7 +15,7 @@ from griot.notifications.storage.quota import Quota
 from griot.notifications.storage.store import StoreError
 
 
-class Fault(NamedTuple):
+class OwnFailure(NamedTuple):
     label: str
     """The profile's label that describes it."""
     severity: Severity
@@ -26,20 +26,20 @@ class Fault(NamedTuple):
     """If so, filing it is quick, works without Redis, and never raises."""
 
 
-SAFEGUARDING_FAILED = Fault("safeguarding_failed", "critical", "dead-alert", None)
-SAFEGUARDING_UNANSWERED = Fault("safeguarding_unanswered", "critical", "unanswered", None)
-SECRET_REFUSED = Fault("secret_refused", "critical", "secret-refused", HOUR)
-CALL_NOT_CREATED = Fault("call_not_created", "critical", "call-not-created", HOUR, caller_waits=True)
-STREAM_FAILED = Fault("stream_failed", "high", "stream-failed", HOUR, caller_waits=True)
-UNREADABLE = Fault("unreadable", "high", "unreadable", HOUR)
-EXPIRING = Fault("expiring", "high", "expiring", DAY)
-TOOL_FAILING = Fault("tool_failing", "high", "tool-failing", HOUR)
-REVIEW_FAILING = Fault("review_failing", "high", "review-failing", HOUR)
-ANALYSIS_FAILING = Fault("analysis_failing", "high", "analysis-failing", HOUR)
-ANALYSIS_CEILING = Fault("analysis_ceiling", "high", "analysis-ceiling", DAY)
+SAFEGUARDING_FAILED = OwnFailure("safeguarding_failed", "critical", "dead-alert", None)
+SAFEGUARDING_UNANSWERED = OwnFailure("safeguarding_unanswered", "critical", "unanswered", None)
+SECRET_REFUSED = OwnFailure("secret_refused", "critical", "secret-refused", HOUR)
+CALL_NOT_CREATED = OwnFailure("call_not_created", "critical", "call-not-created", HOUR, caller_waits=True)
+STREAM_FAILED = OwnFailure("stream_failed", "high", "stream-failed", HOUR, caller_waits=True)
+UNREADABLE = OwnFailure("unreadable", "high", "unreadable", HOUR)
+EXPIRING = OwnFailure("expiring", "high", "expiring", DAY)
+TOOL_FAILING = OwnFailure("tool_failing", "high", "tool-failing", HOUR)
+REVIEW_FAILING = OwnFailure("review_failing", "high", "review-failing", HOUR)
+ANALYSIS_FAILING = OwnFailure("analysis_failing", "high", "analysis-failing", HOUR)
+ANALYSIS_CEILING = OwnFailure("analysis_ceiling", "high", "analysis-ceiling", DAY)
 
 
-async def warn(intake: Intake, fault: Fault, *subject: str, **values: object) -> None:
+async def warn(intake: Intake, fault: OwnFailure, *subject: str, **values: object) -> None:
     """The `values` fill the label's slots."""
     profile, keys = intake.notifier.profile, intake.notifier.keys
     text = fill(getattr(profile.labels, fault.label), **values)

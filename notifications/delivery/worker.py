@@ -16,7 +16,7 @@ from griot.notifications.delivery.slots import Slots
 from griot.notifications.notifier import Notifier
 from griot.notifications.storage import backlog, jobs, workers
 from griot.notifications.storage.jobs import TIMER_POLL_SECONDS, Job
-from griot.notifications.storage.queue import Entry, Queue, oldest
+from griot.notifications.storage.queue import Queue, QueuedJob, oldest
 from griot.notifications.storage.store import Refused, StoreError, in_time
 
 LEASE_SECONDS = 6.0
@@ -144,7 +144,7 @@ class Worker:
         await jobs.add(self._store, jobs.Housekeeping(due_ms=due_ms), from_ms(due_ms))
         self._housekeeping_ms = due_ms
 
-    async def _run(self, entry: Entry) -> None:
+    async def _run(self, entry: QueuedJob) -> None:
         """While Redis is away, the job stays in hand. If we stop first, its lease lapses."""
         resumed = entry.takeovers > 0
         if entry.takeovers > 1:  # If one of a dead worker's jobs kills ours too, some others finish first.
@@ -164,7 +164,7 @@ class Worker:
             resumed = True
             await asyncio.sleep(_RETRY_SECONDS)
 
-    async def _run_once(self, entry: Entry, resumed: bool) -> None:
+    async def _run_once(self, entry: QueuedJob, resumed: bool) -> None:
         try:
             job = jobs.decode(entry.text)
         except ValueError:

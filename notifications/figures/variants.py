@@ -1,10 +1,10 @@
-"""Does one arm draw clearly more reports than its rivals? A test that may be run after every report.
+"""Does one variant draw clearly more reports than its rivals? A test that may be run after every report.
 
-An arm is one model, or one prompt version, of an agent's chats or of its calls. A conversation counts once.
+A variant is one model, or one prompt version, of an agent's chats or calls. A conversation counts once.
 
-If all arms are alike, a reported conversation belongs to an arm with that arm's share of the conversations.
-The evidence against an arm is how much likelier the reports would be if its rate were some times the others'.
-Between equal arms, such a ratio ever reaches 1/p with a chance of at most p, however often it is looked at
+If all variants are alike, each has the same share of the reported conversations as of all conversations.
+The evidence against one is how much likelier the reports would be if its rate were some times the others'.
+Between equals, such a ratio ever reaches 1/p with a chance of at most p, however often it is looked at
 (Ville's inequality). A test begins every day and runs for `DAYS`, so that good weeks cannot hide a bad night.
 """
 
@@ -48,33 +48,33 @@ class Day(NamedTuple):
 
 
 class Excess(NamedTuple, Generic[A]):
-    """The counts of the period that tells most against an arm."""
+    """The counts of the period that tells most against a variant."""
 
-    arm: A
+    variant: A
     own: Day
     others: Day
 
 
 def excesses(groups: Sequence[Mapping[A, Sequence[Day]]]) -> list[Excess[A]]:
-    """The arms that draw clearly more than the others of their group. Days are given oldest first."""
+    """The variants that draw clearly more than the others of their group. Days are given oldest first."""
     needed = sum(map(len, groups)) * _TESTS_A_MONTH / FALSE_ALARMS_A_MONTH
     found = []
     for group in groups:
         totals = [Day(*map(sum, zip(*day, strict=True))) for day in zip(*group.values(), strict=True)]
-        for arm, days in group.items():
-            periods = _periods(arm, days, totals)
+        for variant, days in group.items():
+            periods = _periods(variant, days, totals)
             evidence = list(map(_evidence, periods))
             if sum(evidence) >= needed and _is_large(worst := periods[evidence.index(max(evidence))]):
                 found.append(worst)
     return found
 
 
-def _periods(arm: A, days: Sequence[Day], totals: Sequence[Day]) -> list[Excess[A]]:
+def _periods(variant: A, days: Sequence[Day], totals: Sequence[Day]) -> list[Excess[A]]:
     """The counts since today began, since yesterday did, and so on."""
     own, everyone, periods = Day(0, 0), Day(0, 0), []
     for day, total in zip(reversed(days), reversed(totals), strict=True):
         own, everyone = own.plus(day), everyone.plus(total)
-        periods.append(Excess(arm, own, everyone.plus(own, -1)))
+        periods.append(Excess(variant, own, everyone.plus(own, -1)))
     return periods
 
 
@@ -96,64 +96,73 @@ def _is_large(period: Excess[A]) -> bool:
     return own.reported * others.conversations >= _CLEARLY_MORE * others.reported * own.conversations
 
 
-class Arm(NamedTuple):
+class Variant(NamedTuple):
     agent: str
     mode: Mode
     trait: Trait
     value: str
 
 
-def count_conversation(transaction: Transaction, arm: Arm) -> None:
-    transaction.write("HINCRBY", transaction.keys.arms(transaction.at.date()), to_json(arm).decode(), 1)
+def count_conversation(transaction: Transaction, variant: Variant) -> None:
+    transaction.write(
+        "HINCRBY", transaction.keys.variants(transaction.at.date()), to_json(variant).decode(), 1
+    )
 
 
 def count_report(transaction: Transaction, report: Report) -> None:
     """Also asks for a comparison. Equal jobs share one timer, so a flood makes few."""
-    if not (arms := _arms_of(report)):
+    if not (variants := _variants_of(report)):
         return
     at = ms(transaction.at)
-    for arm in arms:
-        key = transaction.keys.reported(*arm)
+    for variant in variants:
+        key = transaction.keys.reported(*variant)
         transaction.write("ZREMRANGEBYSCORE", key, "-inf", at - key.seconds * 1000)
-        transaction.write("ZADD", key, "NX", at, _conversation(report))
+        transaction.write("ZADD", key, "NX", at, _digest_of_conversation(report))
     due_ms = (at // COMPARE_EVERY_MS + 1) * COMPARE_EVERY_MS
-    jobs.enqueue(transaction, jobs.CompareArms(due_ms=due_ms), from_ms(due_ms))
+    jobs.enqueue(transaction, jobs.CompareVariants(due_ms=due_ms), from_ms(due_ms))
 
 
 def remove_report(transaction: Transaction, report: Report) -> None:
-    for arm in _arms_of(report):
-        transaction.write("ZREM", transaction.keys.reported(*arm), _conversation(report))
+    for variant in _variants_of(report):
+        transaction.write("ZREM", transaction.keys.reported(*variant), _digest_of_conversation(report))
 
 
-async def rivals(store: Store) -> list[dict[Arm, list[Day]]]:
-    """Each set of two or more arms that can be compared, with their last `DAYS` days, oldest first."""
+async def rivals(store: Store) -> list[dict[Variant, list[Day]]]:
+    """Each set of two or more variants that can be compared, with their last `DAYS` days, oldest first."""
     today = now().astimezone(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
     days = [today - timedelta(back) for back in reversed(range(DAYS))]
-    hashes = await asyncio.gather(*(store.fields(store.keys.arms(day.date())) for day in days))
-    groups: dict[tuple[str, ...], dict[Arm, list[int]]] = defaultdict(dict)
+    hashes = await asyncio.gather(*(store.fields(store.keys.variants(day.date())) for day in days))
+    groups: dict[tuple[str, ...], dict[Variant, list[int]]] = defaultdict(dict)
     for field in sorted({field for fields in hashes for field in fields}):
-        arm = Arm(*json.loads(field))
-        groups[arm.agent, arm.mode, arm.trait][arm] = [int(fields.get(field, 0)) for fields in hashes]
+        variant = Variant(*json.loads(field))
+        groups[variant.agent, variant.mode, variant.trait][variant] = [
+            int(fields.get(field, 0)) for fields in hashes
+        ]
     return [
-        {arm: list(map(Day, begun, await _reported(store, arm, days))) for arm, begun in group.items()}
+        {
+            variant: list(map(Day, begun, await _reported(store, variant, days)))
+            for variant, begun in group.items()
+        }
         for group in groups.values()
         if len(group) > 1
     ]
 
 
-async def _reported(store: Store, arm: Arm, days: list[datetime]) -> list[int]:
-    key = store.keys.reported(*arm).name
+async def _reported(store: Store, variant: Variant, days: list[datetime]) -> list[int]:
+    key = store.keys.reported(*variant).name
     counts = (store.call("ZCOUNT", key, ms(day), f"({ms(day) + DAY * 1000}") for day in days)
     return list(await asyncio.gather(*counts))
 
 
-def _arms_of(report: Report) -> list[Arm]:
-    if not (report.agent and (place := report.place)):
+def _variants_of(report: Report) -> list[Variant]:
+    if not (report.agent and (conversation := report.conversation)):
         return []
     return [
-        Arm(report.agent, place.mode, trait, value) for trait in TRAITS if (value := getattr(report, trait))
+        Variant(report.agent, conversation.mode, trait, value)
+        for trait in TRAITS
+        if (value := getattr(report, trait))
     ]
 
 
-def _conversation(report: Report) -> str:
+def _digest_of_conversation(report: Report) -> str:
     return digest(str(report.conversation_id or report.call_id))

@@ -16,7 +16,7 @@ async def oldest(notifier: Notifier, limit: int | None = None) -> list[str]:
 
 async def without_safeguarding(notifier: Notifier, ids: Sequence[str]) -> tuple[list[str], list[str]]:
     """Those that may be dismissed in bulk, and the safeguarding reports, which must each be named."""
-    kept = [record.id async for record in notifier.records.each(ids, "head") if record.policy.confidential]
+    kept = [record.id async for record in notifier.records.each(ids, "head") if record.policy.withheld]
     return [id for id in ids if id not in kept], kept
 
 

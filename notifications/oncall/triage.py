@@ -72,9 +72,9 @@ async def show(notifier: Notifier, id: str) -> ReportView | NoticeView | None:
             raise UnreadableRecord(id)
         return None
     shown = await view(record)
-    if record.is_report and (place := record.report.place):
+    if record.is_report and (conversation := record.report.conversation):
         return shown.model_copy(
-            update={"limited": await notifier.records.texts_past_limit(place, record.kind)}
+            update={"limited": await notifier.records.texts_past_limit(conversation, record.kind)}
         )
     return shown
 
@@ -201,10 +201,10 @@ async def erase_report(notifier: Notifier, id: str, by: str) -> bool:
     record = await notifier.records.get(id)
     if (record and not record.is_report) or not await erase(notifier, [id]):
         return False
-    if record and (place := record.report.place):
-        kinds_left = {each.kind for each in await notifier.records.filed_from(place)}
+    if record and (conversation := record.report.conversation):
+        kinds_left = {each.kind for each in await notifier.records.filed_from(conversation)}
         if record.kind not in kinds_left:
-            await notifier.store.delete(notifier.keys.overflow(place, record.kind))
+            await notifier.store.delete(notifier.keys.overflow(conversation, record.kind))
     log.info("report.erased", extra={"report": id, "by": by})
     return True
 
@@ -214,4 +214,4 @@ def _unlist(notifier: Notifier, transaction: Transaction, report: Report, state:
     escalation.stop(transaction, report.id)
     variants.remove_report(transaction, report)
     users.remove_record(transaction, report.user_id, report.id)
-    notifier.records.remove_from_places(transaction, report)
+    notifier.records.remove_from_conversations(transaction, report)

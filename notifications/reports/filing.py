@@ -19,7 +19,7 @@ def create_record(records: Records, transaction: Transaction, report: Report) ->
     record.report = report  # Spares reading it back.
     index.add(transaction, report, "open")
     users.add_record(transaction, report.user_id, report.id)
-    records.add_to_places(transaction, report)
+    records.add_to_conversations(transaction, report)
     return record
 
 

@@ -17,7 +17,7 @@ class Policy:
     """Its name in the console. With none, the report's category is shown."""
     group: str | None = None
     """The only contacts who are told, and who may reply. With none, the profile's on-call policy decides."""
-    confidential: bool = False
+    withheld: bool = False
     """Its words go by email only. Other reports from the same call or conversation then quote no turns."""
     urgent: bool = False
     """Its alerts go before the ordinary ones, whatever its severity."""
@@ -31,7 +31,7 @@ class Policy:
 
 POLICIES: dict[str, Policy] = {
     "bug": Policy(may_wait=True, falls_back=True, escalates=True, announced=True),
-    "distress": Policy(title="Safeguarding report", group=SAFEGUARDING, confidential=True, urgent=True),
+    "distress": Policy(title="Safeguarding report", group=SAFEGUARDING, withheld=True, urgent=True),
     "summary": Policy(title="Summary", urgent=True, may_wait=True, falls_back=True),
     "event": Policy(title="Event", announced=True),
 }

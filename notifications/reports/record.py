@@ -29,7 +29,7 @@ from griot.notifications.reports.kinds import POLICIES, REPORT_KINDS, Kind, Poli
 from griot.notifications.reports.report import STATES, Report, State
 from griot.notifications.reports.turns import Turn
 from griot.notifications.storage import backlog, jobs
-from griot.notifications.storage.keys import Place, places_of
+from griot.notifications.storage.keys import Conversation, conversations_of
 from griot.notifications.storage.transaction import Transaction
 
 DeliveryState = Literal["pending", "sending", "sent", "delivered", "dead", "summarised", "cancelled"]
@@ -98,7 +98,7 @@ class Delivery(BaseModel):
         return self.state in ("pending", "sending")
 
 
-class Entry(BaseModel):
+class TimelineEntry(BaseModel):
     at: datetime
     event: str
     detail: str
@@ -158,12 +158,12 @@ class Record:
         return self.kind in REPORT_KINDS
 
     @property
-    def places(self) -> list[Place]:
+    def conversations(self) -> list[Conversation]:
         """The call and the conversation that it is about."""
         if self.is_report:
-            return self.report.places
+            return self.report.conversations
         data = self.data
-        return places_of(data.get("call_id"), data.get("conversation_id"))
+        return conversations_of(data.get("call_id"), data.get("conversation_id"))
 
     @property
     def policy(self) -> Policy:
@@ -213,12 +213,14 @@ class Record:
         return Delivery.model_validate_json(value) if value else None
 
     @property
-    def timeline(self) -> list[Entry]:
+    def timeline(self) -> list[TimelineEntry]:
         lines = sorted(
             (*name.split(":", 1), detail) for name, detail in with_prefix(self.fields, "t:").items()
         )
-        entries = [Entry(at=from_ms(int(at)), event=event, detail=detail) for at, event, detail in lines]
-        return [Entry(at=self.created, event="created", detail=""), *entries]
+        entries = [
+            TimelineEntry(at=from_ms(int(at)), event=event, detail=detail) for at, event, detail in lines
+        ]
+        return [TimelineEntry(at=self.created, event="created", detail=""), *entries]
 
     @property
     def resolved_at(self) -> datetime | None:

@@ -11,7 +11,7 @@ from typing import Literal, TypeVar
 from griot.notifications.reports.record import Record, mark_deleted
 from griot.notifications.reports.report import Report
 from griot.notifications.storage import backlog
-from griot.notifications.storage.keys import Key, Place
+from griot.notifications.storage.keys import Conversation, Key
 from griot.notifications.storage.store import DamagedKey, Script, Store, pieces
 from griot.notifications.storage.transaction import Transaction, transact
 
@@ -130,22 +130,22 @@ class Records:
 
         return await transact(self._store, load_and_edit)
 
-    def add_to_places(self, transaction: Transaction, report: Report) -> None:
-        for place in report.places:
-            transaction.write("SADD", self._keys.filed(place), report.id)
+    def add_to_conversations(self, transaction: Transaction, report: Report) -> None:
+        for conversation in report.conversations:
+            transaction.write("SADD", self._keys.filed(conversation), report.id)
 
-    def remove_from_places(self, transaction: Transaction, report: Report) -> None:
-        for place in report.places:
-            transaction.write("SREM", self._keys.filed(place), report.id)
+    def remove_from_conversations(self, transaction: Transaction, report: Report) -> None:
+        for conversation in report.conversations:
+            transaction.write("SREM", self._keys.filed(conversation), report.id)
 
-    async def ids_filed_from(self, place: Place) -> list[str]:
-        return sorted(await self._store.call("SMEMBERS", self._keys.filed(place).name))
+    async def ids_filed_from(self, conversation: Conversation) -> list[str]:
+        return sorted(await self._store.call("SMEMBERS", self._keys.filed(conversation).name))
 
-    async def filed_from(self, place: Place) -> list[Record]:
+    async def filed_from(self, conversation: Conversation) -> list[Record]:
         """The reports from a call or a conversation."""
-        return await self.get_many(await self.ids_filed_from(place))
+        return await self.get_many(await self.ids_filed_from(conversation))
 
-    async def texts_past_limit(self, place: Place, kind: str) -> tuple[str, ...]:
+    async def texts_past_limit(self, conversation: Conversation, kind: str) -> tuple[str, ...]:
         """Oldest first. They are kept as a quota, whose entries begin with a 13-digit time."""
-        entries = await self._store.call("HVALS", self._keys.overflow(place, kind).name)
+        entries = await self._store.call("HVALS", self._keys.overflow(conversation, kind).name)
         return tuple(entry[13:] for entry in sorted(entries))

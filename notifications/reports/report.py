@@ -15,7 +15,7 @@ from griot.config.text import clean, cut, fold, one_line
 from griot.notifications.clock import now
 from griot.notifications.reports.kinds import POLICIES, Policy, ReportKind
 from griot.notifications.reports.turns import Turn
-from griot.notifications.storage.keys import Place, digest, places_of
+from griot.notifications.storage.keys import Conversation, conversations_of, digest
 
 MAX_DESCRIPTION = 8000
 MODEL_ALARM = "model_alarm"
@@ -31,7 +31,9 @@ _SYMBOLS = _LETTERS + "23456789"
 def new_reference() -> str:
     number, first = divmod(secrets.randbits(64), len(_LETTERS))
     base = len(_SYMBOLS)
-    return _LETTERS[first] + "".join([_SYMBOLS[number // base**place % base] for place in range(5)])
+    return _LETTERS[first] + "".join(
+        [_SYMBOLS[number // base**conversation % base] for conversation in range(5)]
+    )
 
 
 def reference(typed: str) -> str:
@@ -68,7 +70,7 @@ class Statement(NamedTuple):
     text: str
     flagged: bool = False
     """By the model. Else Griot's rules found it."""
-    retold: bool = False
+    from_history: bool = False
     """It came in a history, so it may have been said long ago."""
 
 
@@ -138,13 +140,13 @@ class Report(BaseModel, frozen=True):
         return self.last_number - len(self.further_words)
 
     @property
-    def places(self) -> list[Place]:
-        return places_of(self.call_id, self.conversation_id)
+    def conversations(self) -> list[Conversation]:
+        return conversations_of(self.call_id, self.conversation_id)
 
     @property
-    def place(self) -> Place | None:
+    def conversation(self) -> Conversation | None:
         """Where it was filed from: its call if it has one, else its conversation."""
-        return next(iter(self.places), None)
+        return next(iter(self.conversations), None)
 
     def number_of(self, text: str) -> int | None:
         """Where it has these words, if it does: 0 for its description, or the number of further words."""

@@ -15,7 +15,7 @@ from griot.notifications.reports.records import Extent, Records
 from griot.notifications.reports.report import STATES, State, is_reference, reference
 from griot.notifications.reports.summaries import Tally
 from griot.notifications.storage import users
-from griot.notifications.storage.keys import Place
+from griot.notifications.storage.keys import Conversation
 from griot.notifications.storage.store import Store, pieces
 
 MAX_READ = 5000
@@ -83,9 +83,9 @@ class Search:
         if filters.user_id:
             return await self._positions_of((await users.holdings(self._store, filters.user_id)).records)
         if filters.call_id:
-            return await self._positions_of(await self._filed_from(Place("voice", filters.call_id)))
+            return await self._positions_of(await self._filed_from(Conversation("voice", filters.call_id)))
         if filters.conversation_id:  # Version 0.1 noted a call's reports under the call alone.
-            ids = await self._filed_from(Place("chat", filters.conversation_id))
+            ids = await self._filed_from(Conversation("chat", filters.conversation_id))
         else:
             ids = await self._meant_by(filters.q) if filters.q and not _may_be_said(filters.q) else set()
         return await self._positions_of(ids) or None
@@ -95,14 +95,14 @@ class Search:
         for id in {typed, bare, bare.lower(), bare.upper()}:
             held, by_call, by_chat = await asyncio.gather(
                 users.holdings(self._store, id),
-                self._filed_from(Place("voice", id)),
-                self._filed_from(Place("chat", id)),
+                self._filed_from(Conversation("voice", id)),
+                self._filed_from(Conversation("chat", id)),
             )
             ids.update(held.records, by_call, by_chat)
         return ids
 
-    async def _filed_from(self, place: Place) -> set[str]:
-        return set(await self._records.ids_filed_from(place))
+    async def _filed_from(self, conversation: Conversation) -> set[str]:
+        return set(await self._records.ids_filed_from(conversation))
 
     async def _positions_of(self, ids: set[str]) -> set[str]:
         heads = self._records.each(ids, "head")
@@ -115,21 +115,21 @@ def _may_be_said(typed: str) -> bool:
     return phones.is_number(bare) or (bare.isalnum() and len(bare) < 16 and not is_reference(reference(bare)))
 
 
-class Found(NamedTuple):
+class Matches(NamedTuple):
     ids: list[str]
     next: str | None
     stopped_early: bool
     """Older reports were not read, and may match. `next` goes on with them."""
 
 
-async def find(store: Store, filters: Filters) -> Found:
+async def find(store: Store, filters: Filters) -> Matches:
     """A page of reports, newest first."""
     search, ids = Search(store, filters, MAX_READ), []
     async for record in search:
         ids.append(record.id)
         if len(ids) == filters.limit:
             break
-    return Found(ids, search.cursor, search.stopped_early)
+    return Matches(ids, search.cursor, search.stopped_early)
 
 
 class Overview(NamedTuple):

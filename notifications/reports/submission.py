@@ -27,10 +27,10 @@ MAX_FURTHER_WORDS = 200
 _DIRECT_SECONDS = 2.1
 
 
-class Origin(NamedTuple):
+class ConversationState(NamedTuple):
     """What is known of the call or conversation that a report comes from."""
 
-    private: bool = False
+    is_withheld: bool = False
     """Distress was flagged there."""
     ended: bool = False
     read_at: datetime | None = None
@@ -57,13 +57,13 @@ class Submission:
     """Its source's own caps. A report that one of them has seen is a duplicate."""
     owner: str | None = None
     """Whose hourly allowance it spends."""
-    origin: Origin | None = field(default_factory=Origin)
+    conversation_state: ConversationState | None = field(default_factory=ConversationState)
     """None if Redis could not be read."""
     waiting_since: float | None = None
     """On the event loop's clock, if a person is waiting to hear that the team was told."""
     limit: Quota | None = None
     """The limit of its call or conversation, with which its text is kept if it is refused."""
-    withheld: str = ""
+    withheld_description: str = ""
     """The description as it was given, if that was distress. It is never stored, but tells repeats apart."""
     after: str = ""
     """A report with the same words that it does not join. Its limits then take it for a new one."""
@@ -72,7 +72,7 @@ class Submission:
 
     @property
     def fingerprint(self) -> str:
-        return fingerprint(self.withheld or self.report.description)
+        return fingerprint(self.withheld_description or self.report.description)
 
     @property
     def deadline(self) -> float:
@@ -83,7 +83,7 @@ class Submission:
         """None if someone is waiting and Redis fails or is slow. They cannot wait for it to come back."""
         if self.waiting_since is None:
             return await save()
-        if self.origin:
+        if self.conversation_state:
             try:
                 async with asyncio.timeout_at(self.waiting_since + STORE_SECONDS):
                     return await save()
@@ -94,9 +94,9 @@ class Submission:
 
     def unless_erased(self, transaction: Transaction) -> None:
         """Make the commit raise UserErased if the user has been erased since they were looked up."""
-        read_at = (self.origin and self.origin.read_at) or self.report.created_at
+        read_at = (self.conversation_state and self.conversation_state.read_at) or self.report.created_at
         since = self.token.issued_at if self.token else read_at
-        users.unless_erased(transaction, since, self.report.user_id, self.report.places)
+        users.unless_erased(transaction, since, self.report.user_id, self.report.conversations)
 
     def without_evidence(self) -> Self:
         """Without its turns and screenshot, for a report from where there was distress, or may have been."""
@@ -124,7 +124,7 @@ class NobodyTold(StoreError):
 
 def with_policy(submission: Submission, profile: Profile, keys: Keys) -> Submission:
     """The same submission, with all the quotas that it must spend, and only the turns that it may quote."""
-    if submission.origin is None or submission.origin.private:
+    if submission.conversation_state is None or submission.conversation_state.is_withheld:
         submission = submission.without_evidence()
     quotas = list(submission.quotas)
     if limit := submission.limit:
@@ -156,5 +156,5 @@ def allowance_key(keys: Keys, owner: str) -> Key:
 def _allowance_member(submission: Submission) -> str:
     # Stored quotas hold a digest of this exact spelling.
     report = submission.report
-    place = "Place(channel={!r}, id={!r})".format(*report.place) if report.place else "None"
-    return fingerprint(place + (submission.withheld or report.description))
+    where = "Place(channel={!r}, id={!r})".format(*report.conversation) if report.conversation else "None"
+    return fingerprint(where + (submission.withheld_description or report.description))

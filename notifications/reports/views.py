@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from griot.notifications.reports import summaries
-from griot.notifications.reports.record import Attempt, DeliveryState, Entry, Record
+from griot.notifications.reports.record import Attempt, DeliveryState, Record, TimelineEntry
 from griot.notifications.reports.records import Records
 from griot.notifications.reports.report import Report, State
 from griot.notifications.reports.turns import Turn
@@ -30,7 +30,7 @@ class ReportView(Report, frozen=True):
     state: State
     note: str | None
     deliveries: list[DeliveryView]
-    timeline: list[Entry]
+    timeline: list[TimelineEntry]
     transcript: list[Turn] | None
     limited: tuple[str, ...] = ()
     """What else was said in this call once its quota was spent."""
@@ -47,7 +47,7 @@ class NoticeView(BaseModel):
     covers: list[str]
     data: dict[str, Any]
     deliveries: list[DeliveryView]
-    timeline: list[Entry]
+    timeline: list[TimelineEntry]
 
 
 async def view(record: Record) -> ReportView | NoticeView:

@@ -14,8 +14,8 @@ from griot.notifications.reports.record import Delivery, Record
 from griot.notifications.reports.report import Statement, fingerprint, new_reference
 from griot.notifications.reports.submission import Submitted
 from griot.notifications.safeguarding import reminders, withholding
-from griot.notifications.safeguarding.submission import Distress
-from griot.notifications.safeguarding.withholding import Thread
+from griot.notifications.safeguarding.submission import DistressSubmission
+from griot.notifications.safeguarding.withholding import Heard
 from griot.notifications.storage import jobs, users
 from griot.notifications.storage.keys import DAY
 from griot.notifications.storage.transaction import Transaction, transact
@@ -32,24 +32,24 @@ class SavedDistress(NamedTuple):
     """Those of the record that this request has added, or has said again."""
 
 
-async def save_distress(notifier: Notifier, distress: Distress) -> SavedDistress:
+async def save_distress(notifier: Notifier, submission: DistressSubmission) -> SavedDistress:
     """Raises UserErased."""
 
     async def add(transaction: Transaction) -> SavedDistress:
-        thread = await _begin(transaction, distress)
-        live = await _live_report(notifier, transaction, thread, distress)
-        if new := [each for each in distress.statements if _is_new(each, thread, live)]:
-            record = await _add(notifier, transaction, thread, live, replace(distress, statements=new))
+        heard = await _begin(transaction, submission)
+        live = await _live_report(notifier, transaction, heard, submission)
+        if new := [each for each in submission.statements if _is_new(each, heard, live)]:
+            record = await _add(notifier, transaction, heard, live, replace(submission, statements=new))
             return SavedDistress(Submitted("reported", record.id), record, new)
-        earlier = next((_report_of(each, thread) for each in distress.statements), "")
-        said_again = [each for each in distress.statements if not each.retold]
+        earlier = next((_report_of(each, heard) for each in submission.statements), "")
+        said_again = [each for each in submission.statements if not each.from_history]
         return SavedDistress(Submitted("duplicate", earlier), live if said_again else None, said_again)
 
     return await transact(notifier.store, add, replicated=True)
 
 
 async def save_confirmed_distress(
-    notifier: Notifier, distress: Distress, told: Collection[str], amend: Callable[[Record], None]
+    notifier: Notifier, submission: DistressSubmission, told: Collection[str], amend: Callable[[Record], None]
 ) -> Record | None:
     """Store statements under the reference that people hold. Raises UserErased.
 
@@ -57,80 +57,91 @@ async def save_confirmed_distress(
     """
 
     async def add(transaction: Transaction) -> Record | None:
-        thread = await _begin(transaction, distress)
-        unless_deleted(transaction, distress.report)
-        record = await notifier.records.get(distress.report.id, transaction)
-        if record and (record.kind, record.places[:1]) != ("distress", distress.report.places[:1]):
+        heard = await _begin(transaction, submission)
+        unless_deleted(transaction, submission.report)
+        record = await notifier.records.get(submission.report.id, transaction)
+        if record and (record.kind, record.conversations[:1]) != (
+            "distress",
+            submission.report.conversations[:1],
+        ):
             record = None  # Another has taken the reference.
         stored = record.report if record else None
-        if new := [each for each in distress.statements if not stored or stored.number_of(each.text) is None]:
+        if new := [
+            each for each in submission.statements if not stored or stored.number_of(each.text) is None
+        ]:
             record = await _add(
-                notifier, transaction, thread, record, replace(distress, statements=new), told
+                notifier, transaction, heard, record, replace(submission, statements=new), told
             )
         if record:
             amend(record)
-        return record if distress.statements else None
+        return record if submission.statements else None
 
     return await transact(notifier.store, add, replicated=True)
 
 
-async def _begin(transaction: Transaction, distress: Distress) -> Thread:
-    """Whether or not anything is new, its call and conversation become private."""
-    key = distress.thread(transaction.keys)
-    distress.unless_erased(transaction)
-    withholding.mark(transaction, distress.report.places)
+async def _begin(transaction: Transaction, submission: DistressSubmission) -> Heard:
+    """Whether or not anything is new, its conversations are withheld from now on."""
+    key = submission.heard_key(transaction.keys)
+    submission.unless_erased(transaction)
+    withholding.mark(transaction, submission.report.conversations)
     transaction.renew(key)
-    return await withholding.read_thread(transaction, key)
+    return await withholding.read_heard(transaction, key)
 
 
 async def _add(
     notifier: Notifier,
     transaction: Transaction,
-    thread: Thread,
+    heard: Heard,
     record: Record | None,
-    distress: Distress,
+    submission: DistressSubmission,
     told: Collection[str] = (),
 ) -> Record:
     """Add the statements to a record, or else open one, with their alerts."""
     first = record.report.last_number + 1 if record else 0
     if record:
-        _add_words(notifier, record, distress)
+        _add_words(notifier, record, submission)
     else:
-        record = await _open(notifier, transaction, distress)
+        record = await _open(notifier, transaction, submission)
     _alert(notifier, record, first, told)
-    if distress.origin and distress.origin.ended and (call_id := distress.report.call_id):
+    if (
+        submission.conversation_state
+        and submission.conversation_state.ended
+        and (call_id := submission.report.call_id)
+    ):
         jobs.enqueue(transaction, jobs.FetchTranscript(call_id=call_id))
-    seen = thread.seen | {fingerprint(each.text): record.id for each in distress.statements}
-    withholding.write_thread(transaction, distress.thread(notifier.keys), Thread(report=record.id, seen=seen))
+    seen = heard.seen | {fingerprint(each.text): record.id for each in submission.statements}
+    withholding.write_heard(
+        transaction, submission.heard_key(notifier.keys), Heard(report=record.id, seen=seen)
+    )
     return record
 
 
 async def _live_report(
-    notifier: Notifier, transaction: Transaction, thread: Thread, distress: Distress
+    notifier: Notifier, transaction: Transaction, heard: Heard, submission: DistressSubmission
 ) -> Record | None:
     """The report that further words join: unresolved, under a day old, and about the same user."""
-    record = await notifier.records.get(thread.report, transaction) if thread.report else None
+    record = await notifier.records.get(heard.report, transaction) if heard.report else None
     if not record or record.state == "resolved" or later(DAY, record.created) < transaction.at:
         return None
-    user_ids = {record.report.user_id, distress.report.user_id} - {None}
+    user_ids = {record.report.user_id, submission.report.user_id} - {None}
     return record if len(user_ids) < 2 else None
 
 
-def _report_of(statement: Statement, thread: Thread) -> str:
-    return thread.seen.get(fingerprint(statement.text), "")
+def _report_of(statement: Statement, heard: Heard) -> str:
+    return heard.seen.get(fingerprint(statement.text), "")
 
 
-def _is_new(statement: Statement, thread: Thread, live: Record | None) -> bool:
-    if not (earlier := _report_of(statement, thread)):
+def _is_new(statement: Statement, heard: Heard, live: Record | None) -> bool:
+    if not (earlier := _report_of(statement, heard)):
         return True
-    if statement.retold:  # A history only repeats what has been heard.
+    if statement.from_history:  # A history only repeats what has been heard.
         return False
     is_in_live_report = live is not None and live.id == earlier
     return not is_in_live_report  # Said again after its report was resolved, it is new.
 
 
-async def _open(notifier: Notifier, transaction: Transaction, distress: Distress) -> Record:
-    report = distress.opened(notifier.profile)
+async def _open(notifier: Notifier, transaction: Transaction, submission: DistressSubmission) -> Record:
+    report = submission.opened(notifier.profile)
     if await notifier.records.existing([report.id]):
         report = report.model_copy(update={"id": new_reference()})
     record = create_record(notifier.records, transaction, report)
@@ -138,10 +149,10 @@ async def _open(notifier: Notifier, transaction: Transaction, distress: Distress
     return record
 
 
-def _add_words(notifier: Notifier, record: Record, distress: Distress) -> None:
-    report, latest = record.report, distress.report
+def _add_words(notifier: Notifier, record: Record, submission: DistressSubmission) -> None:
+    report, latest = record.report, submission.report
     turns = [*report.turns, *(turn for turn in latest.turns if turn not in report.turns)]
-    words = distress.words_after(notifier.profile, report, distress.statements)
+    words = submission.words_after(notifier.profile, report, submission.statements)
     record.edit_report(further_words=words, turns=turns[-_MAX_TURNS:])
     if latest.user and not report.user_id:
         record.edit_report(user=latest.user, identified=latest.identified)

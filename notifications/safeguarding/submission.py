@@ -19,14 +19,14 @@ from griot.notifications.storage.store import Refused
 
 
 @dataclass(frozen=True, kw_only=True)
-class Distress(Submission):
+class DistressSubmission(Submission):
     """No quota applies to it. Its report says who and where, and takes its words from the statements."""
 
     statements: Sequence[Statement]
-    reread: Callable[[], Awaitable["Distress"]] | None = None
+    reread: Callable[[], Awaitable["DistressSubmission"]] | None = None
     """Makes it again with what Redis knows, if that could not be read."""
 
-    async def completed(self) -> "Distress":
+    async def completed(self) -> "DistressSubmission":
         """With who the user is, if that could not be read before."""
         if not self.reread:
             return self
@@ -43,8 +43,8 @@ class Distress(Submission):
     def as_stored_in(self, stored: Report) -> Self:
         return replace(self, report=self.report.model_copy(update={"id": stored.id}))
 
-    def thread(self, keys: Keys) -> Key:
-        return keys.thread(*(self.report.place or ("user", self.owner or self.report.id)))
+    def heard_key(self, keys: Keys) -> Key:
+        return keys.heard(*(self.report.conversation or ("user", self.owner or self.report.id)))
 
     def opened(self, profile: Profile) -> Report:
         """A new report of the statements."""

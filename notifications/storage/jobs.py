@@ -78,7 +78,7 @@ class EndGrace(_Job, frozen=True):
     conversation_id: str
 
 
-class CompareArms(_Job, frozen=True):
+class CompareVariants(_Job, frozen=True):
     name: Literal["compare_arms"] = "compare_arms"
     due_ms: int
 
@@ -97,7 +97,7 @@ Job = (
     | CompleteCall
     | RunTool
     | EndGrace
-    | CompareArms
+    | CompareVariants
     | Housekeeping
 )
 _JOB: TypeAdapter[Job] = TypeAdapter(Annotated[Job, Field(discriminator="name")])

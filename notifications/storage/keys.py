@@ -25,8 +25,8 @@ class Key(NamedTuple):
     """If so, a write that it refuses is logged, and the rest of the transaction goes ahead."""
 
 
-class Place(NamedTuple):
-    """Where tools are called from: a voice call or a chat conversation."""
+class Conversation(NamedTuple):
+    """A call or a chat. The API's `conversation_id` is always a chat's."""
 
     mode: Mode
     id: str
@@ -37,10 +37,10 @@ class Place(NamedTuple):
         return {"call_id" if self.mode == "voice" else "conversation_id": self.id}
 
 
-def places_of(call_id: str | None, conversation_id: str | None) -> list[Place]:
-    """A call may be part of a conversation, and is then in both places."""
-    call = [Place("voice", call_id)] if call_id else []
-    return [*call, Place("chat", conversation_id)] if conversation_id else call
+def conversations_of(call_id: str | None, conversation_id: str | None) -> list[Conversation]:
+    """A call may be part of a chat, and what is said on it then belongs to both."""
+    call = [Conversation("voice", call_id)] if call_id else []
+    return [*call, Conversation("chat", conversation_id)] if conversation_id else call
 
 
 def digest(*parts: str) -> str:
@@ -55,7 +55,7 @@ class Keys:
         self._context = settings.context_hours * HOUR
         self._pin = settings.pin_days * DAY
         self._stats = settings.stats_days * DAY
-        self._arms = min(self._stats, 30 * DAY)
+        self._variants = min(self._stats, 30 * DAY)
         self._index = max(self.retention, self._context) + DAY  # An index outlives what it points to.
 
         self.timers = self._shared("timers", self._index)
@@ -138,28 +138,28 @@ class Keys:
         """Hash: when a record was deleted. It lasts for longer than any process holds one."""
         return self._shared(f"deleted:{digest(record_id)}", 2 * DAY)
 
-    def tool_limit(self, tool_name: str, place: Place) -> Key:
-        return self.quota(f"tool-{tool_name}", *place)
+    def tool_limit(self, tool_name: str, conversation: Conversation) -> Key:
+        return self.quota(f"tool-{tool_name}", *conversation)
 
-    def private(self, place: Place) -> Key:
+    def withheld(self, conversation: Conversation) -> Key:
         """Hash: exists once a call or conversation has had distress, or has been erased."""
-        return self._shared(f"private:{digest(*place)}", self._index)
+        return self._shared(f"private:{digest(*conversation)}", self._index)
 
-    def thread(self, *owner: str) -> Key:
+    def heard(self, *owner: str) -> Key:
         """Hash: which statements of distress a call, a conversation or an app's user has made."""
         return self._shared(f"thread:{digest(*owner)}", self._index)
 
-    def overflow(self, place: Place, kind: str) -> Key:
+    def overflow(self, conversation: Conversation, kind: str) -> Key:
         """Hash: the descriptions that came after a call's or conversation's limit."""
-        return self._shared(f"quota:limited-{kind}:{digest(*place)}", self._context)
+        return self._shared(f"quota:limited-{kind}:{digest(*conversation)}", self._context)
 
     def undo(self, id: str) -> Key:
         """Hash: the reports that one press of a button changed, each with its states before and after."""
         return self._shared(f"undo:{digest(id)}", HOUR)
 
-    def filed(self, place: Place) -> Key:
+    def filed(self, conversation: Conversation) -> Key:
         """Set: the reports filed from a call or conversation."""
-        return self._shared(f"filed:{digest(*place)}", self._index)
+        return self._shared(f"filed:{digest(*conversation)}", self._index)
 
     def phone(self, destination: str) -> Key:
         """Hash: a phone's recent pings, its open summary and its latest alert."""
@@ -173,23 +173,23 @@ class Keys:
         """Hash: a day's counts by agent, model and prompt version."""
         return Key(f"{self._core}:stats:{day}", self._stats, sliding=False, statistic=True)
 
-    def arms(self, day: date) -> Key:
+    def variants(self, day: date) -> Key:
         """Hash: a day's new conversations by agent, channel, and model or prompt version."""
-        return Key(f"{self._core}:arms:{day}", self._arms, sliding=False, statistic=True)
+        return Key(f"{self._core}:arms:{day}", self._variants, sliding=False, statistic=True)
 
-    def reported(self, *arm: str) -> Key:
-        """Sorted set: digests of an arm's conversations that drew a report, by when they first did."""
-        return Key(f"{self._core}:reported:{digest(*arm)}", self._arms, statistic=True)
+    def reported(self, *variant: str) -> Key:
+        """Sorted set: digests of a variant's conversations that drew a report, by when they first did."""
+        return Key(f"{self._core}:reported:{digest(*variant)}", self._variants, statistic=True)
 
     def prompt(self, version: str) -> Key:
         """String: a prompt's text, for the conversations that stay on it after a deploy."""
         return self._shared(f"prompt:{version}", self._context)
 
-    def session(self, place: Place) -> Key:
+    def session(self, conversation: Conversation) -> Key:
         """Hash: a call's or conversation's context and what its tools remember; a call's events."""
-        if place.mode == "voice":
-            return self._shared(f"call:{digest(place.id)}", self._context)
-        return Key(f"{self.root}:chat:{{{digest(place.id)}}}", self._context)
+        if conversation.mode == "voice":
+            return self._shared(f"call:{digest(conversation.id)}", self._context)
+        return Key(f"{self.root}:chat:{{{digest(conversation.id)}}}", self._context)
 
     def pin(self, conversation_id: str) -> Key:
         """Hash: a conversation's model, by agent and channel."""

@@ -17,7 +17,7 @@ LEASE_SECONDS = 1.5
 
 
 @dataclass
-class Work:
+class Lease:
     store: Store
     key: Key
     id: str
@@ -45,25 +45,25 @@ class Work:
 
 
 @asynccontextmanager
-async def leased(store: Store, key: Key, *, needs_redis: bool = True) -> AsyncIterator[Work]:
+async def leased(store: Store, key: Key, *, needs_redis: bool = True) -> AsyncIterator[Lease]:
     """Waits while another live request holds it."""
     try:
-        while not (work := await asyncio.wait_for(transact(store, partial(_take, key)), STORE_SECONDS)):
+        while not (lease := await asyncio.wait_for(transact(store, partial(_take, key)), STORE_SECONDS)):
             await asyncio.sleep(0.1)
     except (StoreError, TimeoutError):
         if needs_redis:
             raise
-        yield Work(store, key, "", {}, is_repeat=True)  # For all that we know.
+        yield Lease(store, key, "", {}, is_repeat=True)  # For all that we know.
         return
     renewing = asyncio.create_task(_renew(store, key))
     try:
-        yield work
+        yield lease
     finally:
         renewing.cancel()
         await in_time(write(store, "HDEL", key, "renewed"), 0.2)
 
 
-async def _take(key: Key, transaction: Transaction) -> Work | None:
+async def _take(key: Key, transaction: Transaction) -> Lease | None:
     done = await transaction.store.fields(key)
     if ms(transaction.at) < int(done.get("renewed", 0)) + LEASE_SECONDS * 1000:
         return None
@@ -71,7 +71,7 @@ async def _take(key: Key, transaction: Transaction) -> Work | None:
         transaction.expect(key, name, done.get(name))
     id = done.get("id") or secrets.token_hex(16)
     transaction.write("HSET", key, "renewed", ms(transaction.at), "id", id, "turn", secrets.token_hex(4))
-    return Work(transaction.store, key, id, done, is_repeat=bool(done))
+    return Lease(transaction.store, key, id, done, is_repeat=bool(done))
 
 
 async def _renew(store: Store, key: Key) -> None:

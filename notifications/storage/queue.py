@@ -80,7 +80,7 @@ class Stream(NamedTuple):
     urgent: bool
 
 
-class Entry(NamedTuple):
+class QueuedJob(NamedTuple):
     stream: Stream
     id: str
     text: str
@@ -108,7 +108,7 @@ class Queue:
         keys = list(self._keys.values())
         await self.store.run(_CREATE_GROUPS, keys, _GROUP, keys[0].seconds)
 
-    async def take(self, streams: Collection[Stream], count: int, block_ms: int | None) -> list[Entry]:
+    async def take(self, streams: Collection[Stream], count: int, block_ms: int | None) -> list[QueuedJob]:
         """At most `count` new jobs from each stream."""
         names = [self._keys[stream].name for stream in streams]
         new = [">"] * len(names)
@@ -118,7 +118,7 @@ class Queue:
         )
         return [entry for name, found in reply or () for entry in _entries(self._by_name[name], found)]
 
-    async def finish(self, entry: Entry) -> None:
+    async def finish(self, entry: QueuedJob) -> None:
         await self.store.run(_FINISH, [self._keys[entry.stream]], _GROUP, entry.id)
 
     async def renew(self, in_hand: Mapping[Stream, Collection[str]]) -> None:
@@ -131,7 +131,7 @@ class Queue:
             )
         )
 
-    async def take_over(self, stream: Stream, idle_seconds: float, count: int) -> list[Entry]:
+    async def take_over(self, stream: Stream, idle_seconds: float, count: int) -> list[QueuedJob]:
         """Jobs that their worker has stopped renewing."""
         self._cursors[stream], found, *_ = await self.store.call(
             *("XAUTOCLAIM", self._keys[stream].name, _GROUP, self.consumer, round(idle_seconds * 1000)),
@@ -188,6 +188,6 @@ def _added_at(entry_id: str) -> datetime:
     return from_ms(min(int(entry_id.partition("-")[0]), 10**13))
 
 
-def _entries(stream: Stream, found: Any) -> list[Entry]:
+def _entries(stream: Stream, found: Any) -> list[QueuedJob]:
     # Redis 6.2 lists a pending entry that has since been deleted, with no id.
-    return [Entry(stream, id, (fields or {}).get("job", "")) for id, fields in found if id]
+    return [QueuedJob(stream, id, (fields or {}).get("job", "")) for id, fields in found if id]

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from griot.notifications.clock import ms
-from griot.notifications.storage.keys import Key, Keys, Place
+from griot.notifications.storage.keys import Conversation, Key, Keys
 from griot.notifications.storage.store import Store, pieces
 from griot.notifications.storage.transaction import Transaction
 
@@ -16,7 +16,7 @@ _AT = "at"
 
 class Holdings(NamedTuple):
     records: set[str]
-    places: set[Place]
+    conversations: set[Conversation]
 
 
 def add_record(transaction: Transaction, user_id: str | None, record_id: str) -> None:
@@ -29,9 +29,9 @@ def remove_record(transaction: Transaction, user_id: str | None, record_id: str)
         transaction.write("ZREM", transaction.keys.user(user_id), f"{_RECORD}:{record_id}")
 
 
-def add_place(transaction: Transaction, user_id: str | None, place: Place) -> None:
+def add_conversation(transaction: Transaction, user_id: str | None, conversation: Conversation) -> None:
     if user_id:
-        transaction.index(transaction.keys.user(user_id), ":".join(place))
+        transaction.index(transaction.keys.user(user_id), ":".join(conversation))
 
 
 async def holdings(store: Store, user_id: str) -> Holdings:
@@ -39,22 +39,24 @@ async def holdings(store: Store, user_id: str) -> Holdings:
     entries = [member.split(":", 1) for member in members]
     return Holdings(
         records={id for kind, id in entries if kind == _RECORD},
-        places={Place(kind, id) for kind, id in entries if kind != _RECORD},
+        conversations={Conversation(kind, id) for kind, id in entries if kind != _RECORD},
     )
 
 
-async def remove(store: Store, user_id: str, records: Collection[str], places: Collection[Place]) -> None:
-    if members := [*(f"{_RECORD}:{id}" for id in records), *map(":".join, places)]:
+async def remove(
+    store: Store, user_id: str, records: Collection[str], conversations: Collection[Conversation]
+) -> None:
+    if members := [*(f"{_RECORD}:{id}" for id in records), *map(":".join, conversations)]:
         await store.call("ZREM", store.keys.user(user_id).name, *members)
 
 
-def mark_erased(transaction: Transaction, user_id: str, places: Collection[Place]) -> None:
+def mark_erased(transaction: Transaction, user_id: str, conversations: Collection[Conversation]) -> None:
     """Leave the time of an erasure, under digests."""
     keys = transaction.keys
-    for key in _marks(keys, user_id, places):
+    for key in _marks(keys, user_id, conversations):
         transaction.write("HSET", key, _AT, ms(transaction.at))
-    for place in places:
-        transaction.write("HSET", keys.erased("user", user_id), keys.filed(place).name, 1)
+    for conversation in conversations:
+        transaction.write("HSET", keys.erased("user", user_id), keys.filed(conversation).name, 1)
 
 
 async def filed_since_erasure(store: Store, user_id: str) -> set[str]:
@@ -66,10 +68,10 @@ async def filed_since_erasure(store: Store, user_id: str) -> set[str]:
 
 
 def unless_erased(
-    transaction: Transaction, since: datetime, user_id: str | None, places: Iterable[Place] = ()
+    transaction: Transaction, since: datetime, user_id: str | None, conversations: Iterable[Conversation] = ()
 ) -> None:
-    """Make the commit raise UserErased if the user, or one of these places, is erased at `since` or later."""
-    for key in _marks(transaction.keys, user_id, places):
+    """Make the commit raise UserErased if the user, or one of these conversations, is erased from `since` on."""
+    for key in _marks(transaction.keys, user_id, conversations):
         transaction.unless_erased(key, since)
 
 
@@ -79,21 +81,21 @@ async def erased_since(transaction: Transaction, since: datetime, user_id: str) 
 
 
 async def any_erased_since(
-    store: Store, since: datetime, user_id: str | None, places: Iterable[Place]
+    store: Store, since: datetime, user_id: str | None, conversations: Iterable[Conversation]
 ) -> bool:
-    times = (store.call("HGET", key.name, _AT) for key in _marks(store.keys, user_id, places))
+    times = (store.call("HGET", key.name, _AT) for key in _marks(store.keys, user_id, conversations))
     return any(int(at or 0) >= ms(since) for at in await asyncio.gather(*times))
 
 
-async def has_been_erased(transaction: Transaction, place: Place) -> bool:
+async def has_been_erased(transaction: Transaction, conversation: Conversation) -> bool:
     """The transaction commits only while the answer holds."""
-    return bool(await transaction.read(transaction.keys.erased(*place), _AT))
+    return bool(await transaction.read(transaction.keys.erased(*conversation), _AT))
 
 
-async def was_erased(store: Store, place: Place) -> bool:
-    return await store.any_exists([store.keys.erased(*place).name])
+async def was_erased(store: Store, conversation: Conversation) -> bool:
+    return await store.any_exists([store.keys.erased(*conversation).name])
 
 
-def _marks(keys: Keys, user_id: str | None, places: Iterable[Place]) -> list[Key]:
-    owners = [("user", user_id), *places] if user_id else places
+def _marks(keys: Keys, user_id: str | None, conversations: Iterable[Conversation]) -> list[Key]:
+    owners = [("user", user_id), *conversations] if user_id else conversations
     return [keys.erased(*owner) for owner in owners]

@@ -44,7 +44,9 @@ async def test_tool_uses_and_deliveries_are_traced_and_words_need_an_opt_in(
     for slot in (GRAVE, "pumpkin"):
         await griot.voice("book", "call-2", slot=slot)
     store = Store(Env(process.settings).read(Storage))
-    await sessions.remember(store, sessions.call_place("call-3"), "private", "1")  # As version 0.1 marked it.
+    await sessions.remember(
+        store, sessions.call_conversation("call-3"), "private", "1"
+    )  # As version 0.1 marked it.
     await store.aclose()
     await griot.voice("book", "call-3", slot="pumpkin")
     process.process.terminate()  # What is still held is sent on the way out.

@@ -3,7 +3,7 @@ import asyncio
 from griot.config.env import Env
 from griot.config.profile import load_profile
 from griot.notifications.reports.turns import Turn, read_long_history
-from griot.voice_tools.review import distress
+from griot.voice_tools.review.distress import read_distress
 
 
 async def turns_of_others_during(work):
@@ -17,7 +17,7 @@ async def turns_of_others_during(work):
 async def test_others_run_between_every_two_pieces_of_a_long_text(monkeypatch):
     monkeypatch.setattr("griot.config.pace._SLICE_SECONDS", 0)
     paste = Turn(role="user", text="QUJD " * 20_000 + ". Je veux mourir.")
-    found, turns = await turns_of_others_during(distress.read(load_profile(Env({})), [paste]))
+    found, turns = await turns_of_others_during(read_distress(load_profile(Env({})), [paste]))
     assert found.statements[0].text.endswith("Je veux mourir.")
     assert turns > len(paste.text) // 2000
 

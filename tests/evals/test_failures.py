@@ -6,7 +6,7 @@ from starlette.responses import JSONResponse, Response
 
 from griot.config.env import Env
 from griot.notifications.retry import SendError
-from griot.voice_tools.llm import EndpointSettings, Message, answer, read_body
+from griot.voice_tools.llm import EndpointSettings, ModelMessage, answer, read_body
 from tests.evals.openrouter import COST, completion, error, said, tool_call
 
 
@@ -125,7 +125,7 @@ def test_a_tool_call_goes_back_with_its_thought_signature():
     call = {"id": "1", "type": "function", "function": {"name": "x", "arguments": "{}"}}
     call["extra_content"] = {"google": {"thought_signature": "signed"}}
     message = {"role": "assistant", "content": None, "tool_calls": [call]}
-    assert Message.model_validate(message).for_history() == message
+    assert ModelMessage.model_validate(message).for_history() == message
 
 
 async def test_a_hung_request_is_given_up(router, evaluate):

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from griot.notifications.storage.keys import Place
+from griot.notifications.storage.keys import Conversation
 from tests.faults.support import ask, ready, stored
 from tests.harness import eventually
 from tests.notifications.safeguarding.support import CHILD, GRAVE, care_mails, mailed, skip
@@ -38,7 +38,7 @@ async def test_distress_flagged_without_redis_keeps_turns_out_of_later_reports_o
 async def test_the_mark_outlives_the_conversations_context(start):
     griot = await start(**CARE, worker=False)
     await griot.chat("flag-distress", description="peur")
-    await griot.service.store.delete(griot.service.store.keys.session(Place("chat", "conv-1")))
+    await griot.service.store.delete(griot.service.store.keys.session(Conversation("chat", "conv-1")))
     await griot.chat("report-bug", description="x", turns=HISTORY)
     assert [report["turns"] for report in await griot.reports()] == [[]]
 

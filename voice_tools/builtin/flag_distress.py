@@ -25,6 +25,6 @@ async def flag_distress(arguments: Arguments, call: ToolCall) -> Reply:
     """Tells the safeguarding contacts that the user may be in danger."""
     if not arguments.description:
         return call.say("invalid", fields="description")
-    status, id, _ = (call.disclosure and call.disclosure.submitted) or Submitted("unavailable", "")
+    status, id, _ = (call.distress and call.distress.submitted) or Submitted("unavailable", "")
     sentence = call.sentence("unavailable" if status == "unavailable" else "reported")
     return Reply(status, sentence, report_id=id or None)

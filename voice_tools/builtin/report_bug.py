@@ -10,7 +10,7 @@ from griot.notifications.reports.report import AnyText, Report, as_text, draft, 
 from griot.notifications.reports.submission import Submission
 from griot.notifications.reports.turns import HISTORY_FIELDS, read_turns
 from griot.notifications.storage.quota import LimitReached
-from griot.voice_tools.review.distress import Disclosure
+from griot.voice_tools.review.distress import Distress
 from griot.voice_tools.runtime.definition import Reply, ToolCall, tool
 
 _SHORT = ("generation_id", "app_version", "platform", "screen")
@@ -41,25 +41,25 @@ async def report_bug(arguments: Arguments, call: ToolCall) -> Reply:
     """Tells the team that something does not work."""
     if not arguments.description:
         return call.say("invalid", fields="description")
-    place = call.place
-    report, withheld = draft_bug(
+    conversation = call.conversation
+    report, withheld_description = draft_bug(
         call.profile,
         call.context,
-        place.mode,
+        conversation.mode,
         call.request,
-        call.disclosure,
+        call.distress,
         description=arguments.description,
         severity=arguments.severity,
         category=arguments.category,
-        **place.as_field,
+        **conversation.as_field,
     )
     submission = Submission(
         report,
         owner=report.user_id,
-        origin=call.session.origin if call.session else None,
+        conversation_state=call.session.conversation_state if call.session else None,
         waiting_since=call.started,
-        limit=call.quota(fingerprint(withheld or report.description)),
-        withheld=withheld,
+        limit=call.quota(fingerprint(withheld_description or report.description)),
+        withheld_description=withheld_description,
     )
     try:
         submitted = await call.state.submit(submission)
@@ -73,16 +73,16 @@ def draft_bug(
     context: Context,
     source: Source,
     request: Mapping[str, Any],
-    disclosure: Disclosure | None,
+    distress: Distress | None,
     **given: str,
 ) -> tuple[Report, str]:
     """From the `given` text and the request's evidence. Also returns the description, if it is withheld."""
     history = next(filter(None, map(request.get, HISTORY_FIELDS)), None)
     fields: dict[str, Any] = given | {"generation_id": as_text(request.get("generation_id"))}
-    if disclosure:
-        fields = disclosure.keep_out(profile, **fields)
+    if distress:
+        fields = distress.keep_out(profile, **fields)
     else:
         fields["turns"] = read_turns(history, profile.reports.turns)
     fields |= {name: short(fields[name]) for name in _SHORT if name in fields}
-    withheld = given["description"] if fields["description"] != given["description"] else ""
-    return draft(profile, context, source, **fields), withheld
+    withheld_description = given["description"] if fields["description"] != given["description"] else ""
+    return draft(profile, context, source, **fields), withheld_description

@@ -48,14 +48,16 @@ async def transfer_call(arguments: Arguments, call: ToolCall) -> Reply:
 
     sentence = call.sentence("transferring")
     twiml = voice_twiml(sentence, call.profile.locale)
-    action = twilio.webhook("dialled", call=call.place.id)
+    action = twilio.webhook("dialled", call=call.conversation.id)
     twiml.dial(action=action, timeout=RING_SECONDS, caller_id=line.caller_id).number(chosen.number)
     # First, since the call may end before Twilio has answered us.
-    await edit_line(store, call.place.id, left_agent=True, outcome="transferred")
+    await edit_line(store, call.conversation.id, left_agent=True, outcome="transferred")
     try:
         await twilio.update_call(line.sid, str(twiml))
     except BaseException as error:  # If Twilio acted all the same, the end of its dialling will tell us.
         may_have_left = not isinstance(error, SendError) or error.may_have_arrived
-        await in_time(edit_line(store, call.place.id, left_agent=may_have_left, outcome=line.outcome), 0.2)
+        await in_time(
+            edit_line(store, call.conversation.id, left_agent=may_have_left, outcome=line.outcome), 0.2
+        )
         raise
     return Reply("transferring", sentence, reaction="listens")

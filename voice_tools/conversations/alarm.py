@@ -7,7 +7,7 @@ from griot.config.log import log
 from griot.config.profile import WrongField, fill
 from griot.notifications.delivery.submit import Intake
 from griot.notifications.figures import variants
-from griot.notifications.figures.variants import DAYS, Arm, Excess, excesses
+from griot.notifications.figures.variants import DAYS, Excess, Variant, excesses
 from griot.notifications.reports.report import MODEL_ALARM, draft
 from griot.notifications.reports.submission import Submission
 from griot.notifications.storage.keys import DAY
@@ -16,35 +16,37 @@ from griot.notifications.storage.transaction import is_spent
 from griot.voice_tools.conversations.pools import Pools
 
 
-async def compare_arms(intake: Intake, pools: Pools) -> None:
+async def compare_variants(intake: Intake, pools: Pools) -> None:
     """The job."""
     store = intake.notifier.store
     for excess in excesses(await variants.rivals(store)):
-        key = store.keys.quota("alarm", *excess.arm, seconds=DAYS * DAY)
+        key = store.keys.quota("alarm", *excess.variant, seconds=DAYS * DAY)
         once = Quota.once(key)
         if not await is_spent(store, once):  # Else an operator may have undone the withdrawal.
             await _raise_alarm(intake, pools, excess, once)
 
 
-async def _raise_alarm(intake: Intake, pools: Pools, excess: Excess[Arm], once: Quota) -> None:
-    profile, (arm, own, others) = intake.notifier.profile, excess
+async def _raise_alarm(intake: Intake, pools: Pools, excess: Excess[Variant], once: Quota) -> None:
+    profile, (variant, own, others) = intake.notifier.profile, excess
     labels = profile.labels
     text = fill(
         labels.alarm,
-        what=f"{getattr(labels, arm.trait)} {arm.value}",
-        where=f"{arm.agent}, {getattr(labels, arm.mode)}",
+        what=f"{getattr(labels, variant.trait)} {variant.value}",
+        where=f"{variant.agent}, {getattr(labels, variant.mode)}",
         reported=own.reported,
         conversations=own.conversations,
         others_reported=others.reported,
         others_conversations=others.conversations,
     )
-    agent = profile.agents.get(arm.agent)
-    if arm.trait == "model" and agent and agent.withdraw_on_alarm:
+    agent = profile.agents.get(variant.agent)
+    if variant.trait == "model" and agent and agent.withdraw_on_alarm:
         with suppress(WrongField):  # It has left the pool, or is the last one in it.
-            await pools.withdraw(arm.agent, arm.mode, arm.value, by="alarm", at_once=False)
+            await pools.withdraw(variant.agent, variant.mode, variant.value, by="alarm", at_once=False)
             text += f" {labels.alarm_withdrawn}"
-    context = Context.model_validate({"agent": arm.agent, arm.trait: arm.value})
+    context = Context.model_validate({"agent": variant.agent, variant.trait: variant.value})
     report = draft(profile, context, "system", text, "high", rule=MODEL_ALARM)
     status, id, _ = await intake.submit(Submission(report, [once]))
     if status == "reported":
-        log.warning("alarm.raised", extra={"report": id, "agent": arm.agent, arm.trait: arm.value})
+        log.warning(
+            "alarm.raised", extra={"report": id, "agent": variant.agent, variant.trait: variant.value}
+        )

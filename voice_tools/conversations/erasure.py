@@ -13,13 +13,13 @@ from griot.notifications.reports.kinds import REPORT_KINDS
 from griot.notifications.reports.submission import allowance_key
 from griot.notifications.safeguarding import withholding
 from griot.notifications.storage import users
-from griot.notifications.storage.keys import Place, digest
+from griot.notifications.storage.keys import Conversation, digest
 from griot.notifications.storage.store import DamagedKey, Store, pieces
 from griot.notifications.storage.transaction import Transaction
 from griot.voice_tools.conversations import records as history
 from griot.voice_tools.conversations import sessions
 
-_PLACES_AT_ONCE = 20
+_CONVERSATIONS_AT_ONCE = 20
 
 
 class Erased(BaseModel):
@@ -49,83 +49,91 @@ async def _erase_user(
 ) -> None:
     """The user's index goes last, so an interrupted erasure can simply be run again."""
     store = notifier.store
-    ids, places = await _stop_writes(notifier, user_id, erased)
+    ids, conversations = await _stop_writes(notifier, user_id, erased)
     if delete_calls:
-        call_ids = {place.id for place in places if place.mode == "voice"}
+        call_ids = {conversation.id for conversation in conversations if conversation.mode == "voice"}
         await delete_calls(user_id, call_ids, erased)
-    for piece in pieces(places, _PLACES_AT_ONCE):
-        await asyncio.gather(*(_erase_place(notifier, place) for place in piece))
+    for piece in pieces(conversations, _CONVERSATIONS_AT_ONCE):
+        await asyncio.gather(*(_erase_conversation(notifier, conversation) for conversation in piece))
     erased.reports += await erase(notifier, ids)
-    await store.delete(allowance_key(store.keys, user_id), store.keys.thread("user", user_id))
-    at_ultravox = {Place("voice", id) for id in erased.ultravox_failed}  # Left for the next run to retry.
-    await users.remove(store, user_id, ids, places - at_ultravox)
+    await store.delete(allowance_key(store.keys, user_id), store.keys.heard("user", user_id))
+    at_ultravox = {
+        Conversation("voice", id) for id in erased.ultravox_failed
+    }  # Left for the next run to retry.
+    await users.remove(store, user_id, ids, conversations - at_ultravox)
 
 
 async def _stop_writes(notifier: Notifier, user_id: str, erased: Erased) -> users.Holdings:
     """Erase the sessions and leave the marks. A write under way is then either refused, or in the result."""
-    store, done = notifier.store, set[Place]()
+    store, done = notifier.store, set[Conversation]()
     held = await _find(notifier, user_id)
     while True:
-        places = sorted(held.places - done)  # Conversations first, since some are found only through a call.
-        for piece in pieces(places, _PLACES_AT_ONCE):
-            existed = await asyncio.gather(*(_erase_session(store, place) for place in piece))
-            modes = [place.mode for place in compress(piece, existed)]
+        conversations = sorted(
+            held.conversations - done
+        )  # Conversations first, since some are found only through a call.
+        for piece in pieces(conversations, _CONVERSATIONS_AT_ONCE):
+            existed = await asyncio.gather(*(_erase_session(store, conversation) for conversation in piece))
+            modes = [conversation.mode for conversation in compress(piece, existed)]
             erased.calls += modes.count("voice")
             erased.conversations += modes.count("chat")
-        await _mark_erased(store, user_id, places)
-        done.update(places)
+        await _mark_erased(store, user_id, conversations)
+        done.update(conversations)
         held = await _find(notifier, user_id)
-        if held.places <= done:
+        if held.conversations <= done:
             return users.Holdings(held.records, done)
 
 
-async def _mark_erased(store: Store, user_id: str, places: list[Place]) -> None:
+async def _mark_erased(store: Store, user_id: str, conversations: list[Conversation]) -> None:
     """Their turns are the user's, so they are withheld from now on."""
-    for piece in list(pieces(places)) or [[]]:
+    for piece in list(pieces(conversations)) or [[]]:
         transaction = Transaction(store)
         users.mark_erased(transaction, user_id, piece)
         withholding.mark(transaction, piece)
         await transaction.commit(replicated=True)
 
 
-async def _erase_session(store: Store, place: Place) -> bool:
+async def _erase_session(store: Store, conversation: Conversation) -> bool:
     """Whether anything was held of it. A call's record outlives its session."""
-    has_record = place.mode == "voice" and await store.any_exists([store.keys.call(digest(place.id)).name])
-    return await sessions.erase(store, place) or has_record
+    has_record = conversation.mode == "voice" and await store.any_exists(
+        [store.keys.call(digest(conversation.id)).name]
+    )
+    return await sessions.erase(store, conversation) or has_record
 
 
 async def _find(notifier: Notifier, user_id: str) -> users.Holdings:
     store, records = notifier.store, notifier.records
     held, filed = await users.holdings(store, user_id), await users.filed_since_erasure(store, user_id)
-    for piece in pieces([place for place in held.places if place.mode == "voice"]):
-        held.places.update(*await asyncio.gather(*(_with_conversation(store, call) for call in piece)))
-    for piece in pieces(held.places):
+    for piece in pieces(
+        [conversation for conversation in held.conversations if conversation.mode == "voice"]
+    ):
+        held.conversations.update(*await asyncio.gather(*(_with_conversation(store, call) for call in piece)))
+    for piece in pieces(held.conversations):
         filed.update(*await asyncio.gather(*map(records.ids_filed_from, piece)))
     # Reports filed while the caller was not identified are theirs too.
     identified = {record.id async for record in records.each(filed, "head") if record.report.user_id}
     held.records.update(filed - identified)
     async for record in records.each(held.records, "head"):
         if record.is_report:
-            held.places.update(record.report.places)
+            held.conversations.update(record.report.conversations)
     return held
 
 
-async def _with_conversation(store: Store, call: Place) -> list[Place]:
+async def _with_conversation(store: Store, call: Conversation) -> list[Conversation]:
     try:
-        return (await sessions.read(store, call)).places(call)
+        return (await sessions.read(store, call)).conversations(call)
     except DamagedKey:
         return [call]
 
 
-async def _erase_place(notifier: Notifier, place: Place) -> None:
+async def _erase_conversation(notifier: Notifier, conversation: Conversation) -> None:
     keys = notifier.keys
-    if place.mode == "voice":
-        await history.erase(notifier.store, place.id)
-        await erase(notifier, [history.completed_event_id(place.id)])
+    if conversation.mode == "voice":
+        await history.erase(notifier.store, conversation.id)
+        await erase(notifier, [history.completed_event_id(conversation.id)])
     await notifier.store.delete(
-        keys.filed(place),
-        keys.thread(*place),
-        *(keys.tool_limit(name, place) for name in notifier.profile.tools),
-        *(keys.overflow(place, kind) for kind in REPORT_KINDS),
-        *([keys.pin(place.id)] if place.mode == "chat" else []),
+        keys.filed(conversation),
+        keys.heard(*conversation),
+        *(keys.tool_limit(name, conversation) for name in notifier.profile.tools),
+        *(keys.overflow(conversation, kind) for kind in REPORT_KINDS),
+        *([keys.pin(conversation.id)] if conversation.mode == "chat" else []),
     )

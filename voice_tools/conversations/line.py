@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from griot.notifications.storage.store import Store
 from griot.notifications.storage.transaction import Transaction, transact
 from griot.voice_tools.conversations import sessions
-from griot.voice_tools.conversations.sessions import Session, call_place
+from griot.voice_tools.conversations.sessions import Session, call_conversation
 
 Outcome = Literal["answered", "voicemail", "busy", "no_answer", "failed", "transferred"]
 _MEMORY = "griot:line"
@@ -44,12 +44,14 @@ class Line(BaseModel, frozen=True):
 
 
 async def edit_line(store: Store, call_id: str, **changes: object) -> None:
-    place = call_place(call_id)
+    conversation = call_conversation(call_id)
 
     async def write(transaction: Transaction) -> None:
-        line = Line.model_validate_json(await sessions.read_memory(transaction, place, _MEMORY) or "{}")
-        if not await sessions.is_erased(transaction, place):
+        line = Line.model_validate_json(
+            await sessions.read_memory(transaction, conversation, _MEMORY) or "{}"
+        )
+        if not await sessions.is_erased(transaction, conversation):
             stored = line.model_copy(update=changes).model_dump_json(exclude_defaults=True)
-            sessions.write_memory(transaction, place, _MEMORY, stored)
+            sessions.write_memory(transaction, conversation, _MEMORY, stored)
 
     await transact(store, write)

@@ -12,7 +12,7 @@ from griot.config.effort import Effort
 from griot.config.prompts import Prompt
 from griot.notifications.figures import counts, variants
 from griot.notifications.storage import users
-from griot.notifications.storage.keys import Place
+from griot.notifications.storage.keys import Conversation
 from griot.notifications.storage.store import STORE_SECONDS, Store, StoreError
 from griot.notifications.storage.transaction import Transaction
 from griot.voice_tools.conversations import pins
@@ -33,7 +33,7 @@ class ConversationConfig(BaseModel):
     has_memory: bool = Field(False, exclude=True)
 
 
-class Conversations:
+class Pinning:
     def __init__(self, store: Store, agents: Agents, pools: Pools) -> None:
         self._pools = pools
         self._store = store
@@ -81,7 +81,7 @@ class Conversations:
     ) -> tuple[Context, Prompt, bool]:
         store, prompt, is_new = self._store, deployed, True
         pinned = await pins.pin(store, wanted, mode, pool, keep_prompt=True)
-        new_arms = [arm for arm in pinned.new_arms if arm.trait == "model"]
+        new_variants = [variant for variant in pinned.new_variants if variant.trait == "model"]
         if (version := str(pinned.context.prompt_version)) != deployed.version:
             prompt = _with_deployed_tools(await pins.read_prompt(store, version), deployed)
             if is_new := prompt.version != version:
@@ -89,13 +89,15 @@ class Conversations:
                 pinned = await pins.pin(store, wanted, mode, pool, keep_prompt=False)
 
         context, transaction = pinned.context, Transaction(store)
-        users.add_place(transaction, context.user_id, Place("chat", str(context.conversation_id)))
+        users.add_conversation(
+            transaction, context.user_id, Conversation("chat", str(context.conversation_id))
+        )
         if pinned.is_first:
             counts.count(transaction, "conversations", context)
             if pinned.had_begun:
                 counts.count(transaction, "repeats", context)
-        for arm in {*new_arms, *pinned.new_arms}:
-            variants.count_conversation(transaction, arm)
+        for variant in {*new_variants, *pinned.new_variants}:
+            variants.count_conversation(transaction, variant)
         self._keep_stored(transaction, prompt, is_new=is_new)
         await transaction.commit()
         return context, prompt, pinned.has_memory

@@ -19,8 +19,8 @@ from pydantic_core import to_json
 from griot.config.context import Context, Mode
 from griot.config.prompts import Prompt
 from griot.notifications.clock import now
-from griot.notifications.figures.variants import Arm
-from griot.notifications.storage.keys import HOUR, Place
+from griot.notifications.figures.variants import Variant
+from griot.notifications.storage.keys import HOUR, Conversation
 from griot.notifications.storage.store import Script, Store
 from griot.notifications.storage.transaction import Transaction
 
@@ -81,13 +81,13 @@ class Pinned(NamedTuple):
     """Whether it had any turn before."""
     has_memory: bool
     """Whether any tool has remembered something there."""
-    new_arms: list[Arm]
+    new_variants: list[Variant]
 
 
 async def pin(store: Store, wanted: Context, mode: Mode, pool: Sequence[str], *, keep_prompt: bool) -> Pinned:
     """`wanted` is what a new conversation would get. Returns what this one gets, and stores it."""
     id = str(wanted.conversation_id)
-    pin_key, session_key = store.keys.pin(id), store.keys.session(Place("chat", id))
+    pin_key, session_key = store.keys.pin(id), store.keys.session(Conversation("chat", id))
     turn = {
         "agent": wanted.agent,
         "mode": mode,
@@ -106,8 +106,8 @@ async def pin(store: Store, wanted: Context, mode: Mode, pool: Sequence[str], *,
     )
     context = wanted.model_copy(update={"model": model, "prompt_version": version, "user": json.loads(user)})
     served = [
-        Arm(str(wanted.agent), mode, "model", model),
-        Arm(str(wanted.agent), mode, "prompt_version", version),
+        Variant(str(wanted.agent), mode, "model", model),
+        Variant(str(wanted.agent), mode, "prompt_version", version),
     ]
     return Pinned(context, bool(is_first), bool(begun), bool(has_memory), list(compress(served, firsts)))
 

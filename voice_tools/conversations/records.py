@@ -20,7 +20,7 @@ from griot.notifications.storage.store import Store
 from griot.notifications.storage.transaction import Transaction, transact
 from griot.voice_tools.conversations import sessions
 from griot.voice_tools.conversations.line import Line, Outcome
-from griot.voice_tools.conversations.sessions import Session, call_place
+from griot.voice_tools.conversations.sessions import Session, call_conversation
 
 EVENTS = ("call.started", "call.joined", "call.ended", "call.billed")
 MAX_USES = 100
@@ -49,7 +49,7 @@ class Facts(BaseModel, frozen=True):
     billing_status: str | None = None
 
 
-class Call(Facts, Context, frozen=True):
+class CallRecord(Facts, Context, frozen=True):
     call_id: str
     at: datetime
     """When it began, or else when Griot first heard of it."""
@@ -88,42 +88,50 @@ def moment(value: object) -> datetime | None:
         return None
 
 
-async def get(store: Store, call_digest: str) -> Call | None:
+async def get(store: Store, call_digest: str) -> CallRecord | None:
     return _parse(await store.call("HGET", store.keys.call(call_digest).name, _FIELD))
 
 
-async def current(store: Store, call_id: str) -> tuple[Call, Session]:
+async def current(store: Store, call_id: str) -> tuple[CallRecord, Session]:
     """All that is known of a call now. Its session `exists` for as long as its record does."""
-    place = call_place(call_id)
+    conversation = call_conversation(call_id)
     stored, session, was_erased = await asyncio.gather(
-        get(store, digest(place.id)), sessions.read(store, place), users.was_erased(store, place)
+        get(store, digest(conversation.id)),
+        sessions.read(store, conversation),
+        users.was_erased(store, conversation),
     )
-    call = (stored or Call(call_id=place.id, at=now())).with_session(session, store.keys.retention)
+    call = (stored or CallRecord(call_id=conversation.id, at=now())).with_session(
+        session, store.keys.retention
+    )
     exists, was_erased = session.exists or bool(stored), session.was_erased or was_erased
     return call, replace(session, context=call.context, exists=exists, was_erased=was_erased)
 
 
 async def update(
     transaction: Transaction, call_id: str, session: Session | None = None, **changes: object
-) -> Call | None:
+) -> CallRecord | None:
     """Bring a record up to date with its session, creating it if need be. None once its user is erased."""
-    store, place, key = transaction.store, call_place(call_id), transaction.keys.call(digest(call_id))
+    store, conversation, key = (
+        transaction.store,
+        call_conversation(call_id),
+        transaction.keys.call(digest(call_id)),
+    )
     old = _parse(await transaction.read(key, _FIELD))
-    session = session or await sessions.read(store, place)
-    new = (old or Call(call_id=call_id, at=transaction.at)).with_session(session, store.keys.retention)
+    session = session or await sessions.read(store, conversation)
+    new = (old or CallRecord(call_id=call_id, at=transaction.at)).with_session(session, store.keys.retention)
     new = new.model_copy(update=changes)
-    if session.was_erased or await users.has_been_erased(transaction, place):
+    if session.was_erased or await users.has_been_erased(transaction, conversation):
         return None
     if new.user_id and await users.erased_since(transaction, session.read_at or now(), new.user_id):
         return None
     if new != old:
         transaction.write("HSET", key, _FIELD, new.model_dump_json(exclude_defaults=True))
-        users.add_place(transaction, new.user_id, place)
+        users.add_conversation(transaction, new.user_id, conversation)
         _relist(transaction, old, new)
     return new
 
 
-async def save(store: Store, call_id: str, **changes: Any) -> Call | None:
+async def save(store: Store, call_id: str, **changes: Any) -> CallRecord | None:
     return await transact(store, partial(update, call_id=call_id, **changes))
 
 
@@ -173,7 +181,7 @@ def traits(of: Any) -> dict[str, object]:
     return {"user_id": of.user_id, "agent": agent, "end_reason": of.end_reason, "failed": of.failed}
 
 
-def _relist(transaction: Transaction, old: Call | None, new: Call | None) -> None:
+def _relist(transaction: Transaction, old: CallRecord | None, new: CallRecord | None) -> None:
     before, after = _entries(transaction.keys, old), _entries(transaction.keys, new)
     for key, position in before - after:
         transaction.write("ZREM", key, position)
@@ -182,16 +190,16 @@ def _relist(transaction: Transaction, old: Call | None, new: Call | None) -> Non
         transaction.write("ZADD", key, 0, position)
 
 
-def _entries(keys: Keys, call: Call | None) -> set[tuple[Key, str]]:
+def _entries(keys: Keys, call: CallRecord | None) -> set[tuple[Key, str]]:
     if not call:
         return set()
     position = stamp(call.at) + digest(call.call_id)
     return {(key, position) for key in lists(keys, traits(call), phones.of_user(call.user))}
 
 
-def _parse(stored: str | None) -> Call | None:
+def _parse(stored: str | None) -> CallRecord | None:
     try:
-        return Call.model_validate_json(stored) if stored else None
+        return CallRecord.model_validate_json(stored) if stored else None
     except ValidationError:
         log.error("call.unreadable")
         return None

@@ -17,8 +17,8 @@ from griot.notifications.reports.index import id_at
 from griot.notifications.reports.period import Period
 from griot.notifications.storage.store import Store, pieces
 from griot.voice_tools.conversations import records
-from griot.voice_tools.conversations.records import MAX_USES, Call, ToolUse
-from griot.voice_tools.conversations.sessions import call_place
+from griot.voice_tools.conversations.records import MAX_USES, CallRecord, ToolUse
+from griot.voice_tools.conversations.sessions import call_conversation
 
 MAX_READ = 1000
 
@@ -36,14 +36,14 @@ class CallFilters(Period, frozen=True):
     end_reason: Annotated[Typed | None, Lower] = None
     failed: Annotated[bool | None, Lower] = Field(None, description="A tool failed, or it ended in an error")
 
-    def matches(self, call: Call) -> bool:
+    def matches(self, call: CallRecord) -> bool:
         if self.phone and not phones.belongs_to(self.phone, call.user):
             return False
         known = records.traits(call)
         return all(wanted in (None, known[name]) for name, wanted in records.traits(self).items())
 
 
-class CallView(Call, frozen=True):
+class CallView(CallRecord, frozen=True):
     tools: list[ToolUse]
     tools_truncated: bool = Field(description=f"Only the latest {MAX_USES} uses are kept")
     reports: list[str] = Field(description="Safeguarding reports are shown to operators only")
@@ -64,7 +64,7 @@ async def find_calls(notifier: Notifier, filters: CallFilters) -> CallPage:
     return CallPage(items=items, next=cursor)
 
 
-async def _find(store: Store, filters: CallFilters) -> tuple[list[Call], str | None]:
+async def _find(store: Store, filters: CallFilters) -> tuple[list[CallRecord], str | None]:
     """With where to go on from, if there may be older ones."""
     span = (f"({filters.before}", f"[{filters.oldest}")
     lists = [key.name for key in records.lists(store.keys, records.traits(filters), [filters.phone or ""])]
@@ -72,7 +72,7 @@ async def _find(store: Store, filters: CallFilters) -> tuple[list[Call], str | N
     size, shortest = min(zip(sizes, lists, strict=True))
     positions = await store.call("ZREVRANGEBYLEX", shortest, *span, "LIMIT", 0, MAX_READ)
 
-    calls: list[Call] = []
+    calls: list[CallRecord] = []
     read = 0
     for piece in pieces(positions):
         for call in await asyncio.gather(*(records.get(store, id_at(position)) for position in piece)):
@@ -91,18 +91,18 @@ async def show_call(intake: Intake, call_id: str, *, for_operator: bool) -> Call
     shown = await _view(notifier, call, for_operator=for_operator)
     if not (session.exists or shown.reports):
         return None
-    place, analysis = call_place(call_id), call.analysis
-    if not for_operator and await session.is_private(intake, place):
+    conversation, analysis = call_conversation(call_id), call.analysis
+    if not for_operator and await session.is_withheld(intake, conversation):
         analysis = notifier.profile.analysis.without_words(analysis)
-    limited = await notifier.records.texts_past_limit(place, "bug")
+    limited = await notifier.records.texts_past_limit(conversation, "bug")
     return shown.model_copy(update={"limited": limited, "analysis": analysis})
 
 
-async def _view(notifier: Notifier, call: Call, *, for_operator: bool) -> CallView:
+async def _view(notifier: Notifier, call: CallRecord, *, for_operator: bool) -> CallView:
     (tools, is_truncated), ids = await asyncio.gather(
         records.uses_of(notifier.store, call.call_id),
-        notifier.records.ids_filed_from(call_place(call.call_id)),
+        notifier.records.ids_filed_from(call_conversation(call.call_id)),
     )
     filed = notifier.records.each(ids, "head")
-    reports = [each.id async for each in filed if for_operator or not each.policy.confidential]
+    reports = [each.id async for each in filed if for_operator or not each.policy.withheld]
     return CallView(**dict(call), tools=tools, tools_truncated=is_truncated, reports=reports)

@@ -22,13 +22,13 @@ from griot.config.log import log
 from griot.config.text import with_prefix
 from griot.notifications.clock import now
 from griot.notifications.delivery.submit import Intake
-from griot.notifications.reports.submission import Origin
+from griot.notifications.reports.submission import ConversationState
 from griot.notifications.storage import users
-from griot.notifications.storage.keys import Place, places_of
+from griot.notifications.storage.keys import Conversation, conversations_of
 from griot.notifications.storage.store import DamagedKey, Store, StoreError
 from griot.notifications.storage.transaction import Transaction, transact
 
-_PRIVATE = "private"
+_WITHHELD = "private"
 """How version 0.1 remembered that distress was flagged."""
 _MEMORY = "m:"
 _EVENT = "e:"
@@ -50,9 +50,9 @@ class Session:
     read_at: datetime | None = None
 
     @property
-    def origin(self) -> Origin:
-        return Origin(
-            private=_PRIVATE in self.memory, ended="call.ended" in self.events, read_at=self.read_at
+    def conversation_state(self) -> ConversationState:
+        return ConversationState(
+            is_withheld=_WITHHELD in self.memory, ended="call.ended" in self.events, read_at=self.read_at
         )
 
     @property
@@ -65,38 +65,42 @@ class Session:
         is_same_user = not named.user or named.user_id == self.context.user_id
         return named.completed_by(self.context) if is_same_user else named
 
-    def places(self, own: Place) -> list[Place]:
-        """Its own place and, for a call, the conversation that it is part of."""
-        return places_of(own.id, self.context.conversation_id) if own.mode == "voice" else [own]
+    def conversations(self, own: Conversation) -> list[Conversation]:
+        """Its own and, for a call, the chat that it is part of."""
+        return conversations_of(own.id, self.context.conversation_id) if own.mode == "voice" else [own]
 
-    async def is_private(self, intake: Intake, own: Place) -> bool:
-        """Whether there has been distress in any of its places."""
-        return self.origin.private or await intake.is_private(self.places(own))
-
-
-def call_place(call_id: str) -> Place:
-    return Place("voice", call_id.strip())
+    async def is_withheld(self, intake: Intake, own: Conversation) -> bool:
+        """Whether there has been distress in any of its conversations."""
+        return self.conversation_state.is_withheld or await intake.is_withheld(self.conversations(own))
 
 
-async def read(store: Store, place: Place) -> Session:
-    read_at, fields = now(), await store.fields(store.keys.session(place))
+def call_conversation(call_id: str) -> Conversation:
+    return Conversation("voice", call_id.strip())
+
+
+async def read(store: Store, conversation: Conversation) -> Session:
+    read_at, fields = now(), await store.fields(store.keys.session(conversation))
     if _is_erased(fields):
         return Session(was_erased=True, read_at=read_at)
     try:
-        context = _call_context(fields) if place.mode == "voice" else _chat_context(fields, place.id, "chat")
+        context = (
+            _call_context(fields)
+            if conversation.mode == "voice"
+            else _chat_context(fields, conversation.id, "chat")
+        )
         events = _events(fields)
     except (ValueError, TypeError):  # The caller is then unidentified, but can still be served.
-        log.error("session.unreadable", extra={place.mode: place.id})
+        log.error("session.unreadable", extra={conversation.mode: conversation.id})
         context, events = Context(), {}
     has_own_user = context.user and "context" in fields  # Ultravox's metadata may give only an id.
-    if place.mode == "voice" and not has_own_user and store.storage.context_key:
-        context = context.completed_by(await backend_context(store, place.id))
+    if conversation.mode == "voice" and not has_own_user and store.storage.context_key:
+        context = context.completed_by(await backend_context(store, conversation.id))
     return Session(context, with_prefix(fields, _MEMORY), events, bool(fields), _ERASED in fields, read_at)
 
 
-async def erase(store: Store, place: Place) -> bool:
+async def erase(store: Store, conversation: Conversation) -> bool:
     """Whether there was anything to erase."""
-    key, transaction, existed = store.keys.session(place), Transaction(store), True
+    key, transaction, existed = store.keys.session(conversation), Transaction(store), True
     with suppress(DamagedKey):
         existed = bool((await store.fields(key)).keys() - {_ERASED})
     transaction.write("DEL", key)
@@ -105,30 +109,30 @@ async def erase(store: Store, place: Place) -> bool:
     return existed
 
 
-async def is_erased(transaction: Transaction, place: Place) -> bool:
+async def is_erased(transaction: Transaction, conversation: Conversation) -> bool:
     """The transaction commits only while the answer holds."""
-    key = transaction.keys.session(place)
+    key = transaction.keys.session(conversation)
     if not await transaction.read(key, _ERASED):
         return False
     return not any([await transaction.read(key, name) for name in _FROM_BACKEND])
 
 
-async def remember(store: Store, place: Place, name: str, value: str) -> None:
+async def remember(store: Store, conversation: Conversation, name: str, value: str) -> None:
     async def write(transaction: Transaction) -> None:
-        if await is_erased(transaction, place):
-            log.info("session.erased", extra={place.mode: place.id})
+        if await is_erased(transaction, conversation):
+            log.info("session.erased", extra={conversation.mode: conversation.id})
         else:
-            write_memory(transaction, place, name, value)
+            write_memory(transaction, conversation, name, value)
 
     await transact(store, write)
 
 
-async def read_memory(transaction: Transaction, place: Place, name: str) -> str | None:
-    return await transaction.read(transaction.keys.session(place), _MEMORY + name)
+async def read_memory(transaction: Transaction, conversation: Conversation, name: str) -> str | None:
+    return await transaction.read(transaction.keys.session(conversation), _MEMORY + name)
 
 
-def write_memory(transaction: Transaction, place: Place, name: str, value: str) -> None:
-    transaction.write("HSET", transaction.keys.session(place), _MEMORY + name, value)
+def write_memory(transaction: Transaction, conversation: Conversation, name: str, value: str) -> None:
+    transaction.write("HSET", transaction.keys.session(conversation), _MEMORY + name, value)
 
 
 async def backend_context(store: Store, call_id: str) -> Context:
@@ -156,31 +160,31 @@ async def completed(store: Store, context: Context) -> Context:
     """A call's context, with the gaps that its conversation's config request can fill."""
     if not (id := context.conversation_id):
         return context
-    known = _chat_context(await store.fields(store.keys.session(Place("chat", id))), id, "voice")
+    known = _chat_context(await store.fields(store.keys.session(Conversation("chat", id))), id, "voice")
     return context.completed_by(known)
 
 
 async def put_call_context(store: Store, call_id: str, context: Context, since: datetime) -> None:
     """Raises UserErased if the user has been erased `since` the context was read."""
-    place, transaction = call_place(call_id), Transaction(store)
+    conversation, transaction = call_conversation(call_id), Transaction(store)
     users.unless_erased(transaction, since, context.user_id)
     transaction.write(
-        "HSET", store.keys.session(place), "context", context.model_dump_json(exclude_none=True)
+        "HSET", store.keys.session(conversation), "context", context.model_dump_json(exclude_none=True)
     )
-    _add_to_user(transaction, place, context)
+    _add_to_user(transaction, conversation, context)
     await transaction.commit()
 
 
 async def add_event(
     transaction: Transaction,
-    place: Place,
+    conversation: Conversation,
     event: str,
     facts: Mapping[str, Any],
     metadata: Context,
     began: datetime,
 ) -> Session | None:
     """Add an event to a call, and return its session as it then is. None if it has that event already."""
-    key, read_at = transaction.keys.session(place), now()
+    key, read_at = transaction.keys.session(conversation), now()
     fields = await transaction.store.fields(key)
     if _EVENT + event in fields:
         return None
@@ -200,14 +204,14 @@ async def add_event(
     context = _call_context(fields)
     transaction.expect(key, _EVENT + event, None)
     transaction.write("HSET", key, _EVENT + event, json.dumps(facts))
-    _add_to_user(transaction, place, context)
+    _add_to_user(transaction, conversation, context)
     events = _events(fields) | {event: facts}
     return Session(context, with_prefix(fields, _MEMORY), events, True, _ERASED in fields, read_at)
 
 
-def _add_to_user(transaction: Transaction, call: Place, context: Context) -> None:
-    for place in places_of(call.id, context.conversation_id):
-        users.add_place(transaction, context.user_id, place)
+def _add_to_user(transaction: Transaction, call: Conversation, context: Context) -> None:
+    for conversation in conversations_of(call.id, context.conversation_id):
+        users.add_conversation(transaction, context.user_id, conversation)
 
 
 def _is_erased(fields: Mapping[str, str]) -> bool:

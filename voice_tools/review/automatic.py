@@ -16,10 +16,10 @@ from griot.notifications.delivery.joining import SAME_THING_SECONDS
 from griot.notifications.delivery.submit import Intake
 from griot.notifications.reports.record import Record
 from griot.notifications.reports.report import Report, draft, fingerprint
-from griot.notifications.reports.submission import Origin, Submission, Submitted
+from griot.notifications.reports.submission import ConversationState, Submission, Submitted
 from griot.notifications.reports.turns import Turn, last_turns
 from griot.notifications.storage import jobs
-from griot.notifications.storage.keys import HOUR, Place
+from griot.notifications.storage.keys import HOUR, Conversation
 from griot.notifications.storage.quota import LimitReached, Quota
 from griot.notifications.storage.store import STORE_SECONDS, StoreError, in_time
 from griot.notifications.storage.transaction import UserErased
@@ -49,7 +49,7 @@ class AutomaticReports:
 
     async def file(
         self,
-        place: Place,
+        conversation: Conversation,
         session: Session | None,
         turns: Sequence[Turn],
         findings: Mapping[Rule, Finding],
@@ -66,27 +66,34 @@ class AutomaticReports:
             shown = last_turns(turns[:end], self._profile.reports.turns)
             ids[rule] = None
             try:
-                if rule == "complaint" and place.mode == "chat":
-                    await self._start_grace(place, session, finding, turns[finding.turn].text, shown)
+                if rule == "complaint" and conversation.mode == "chat":
+                    await self._start_grace(conversation, session, finding, turns[finding.turn].text, shown)
                 else:
-                    ids[rule] = await self._submit(place, session, finding, shown, waiting=waiting)
+                    ids[rule] = await self._submit(conversation, session, finding, shown, waiting=waiting)
             except (StoreError, TimeoutError):
                 if not waiting:
                     raise
-                log.error("review.not_filed", extra={"rule": rule, place.mode: place.id})
+                log.error("review.not_filed", extra={"rule": rule, conversation.mode: conversation.id})
         return ids
 
     async def end_grace(self, conversation_id: str) -> None:
         """The job: file a complaint that no report has followed."""
-        place = Place("chat", conversation_id)
-        session = await sessions.read(self._store, place)
+        conversation = Conversation("chat", conversation_id)
+        session = await sessions.read(self._store, conversation)
         if stored := session.memory.get(_COMPLAINT):  # Else its user was erased.
             complaint = _Complaint.model_validate_json(stored)
             finding = Finding("complaint", complaint.clause, 0)
-            await self._submit(place, session, finding, complaint.turns, waiting=False, said_at=complaint.at)
+            await self._submit(
+                conversation, session, finding, complaint.turns, waiting=False, said_at=complaint.at
+            )
 
     async def _start_grace(
-        self, place: Place, session: Session | None, finding: Finding, message: str, turns: list[Turn]
+        self,
+        conversation: Conversation,
+        session: Session | None,
+        finding: Finding,
+        message: str,
+        turns: list[Turn],
     ) -> None:
         if not session:
             raise StoreError("a complaint's grace period cannot be kept without Redis")
@@ -96,19 +103,19 @@ class AutomaticReports:
             if now() < later(grace, earlier.at):
                 return
             if earlier.message == fingerprint(message):
-                filed = await self._filed_from(place, waiting=True)
+                filed = await self._filed_from(conversation, waiting=True)
                 if not any(
                     each.state == "resolved" and not each.was_resolved_by(earlier.at) for each in filed
                 ):
                     return
         complaint = _Complaint(at=now(), message=fingerprint(message), clause=finding.evidence, turns=turns)
         async with asyncio.timeout(STORE_SECONDS):  # The job first: alone, it does nothing.
-            await jobs.add(self._store, jobs.EndGrace(conversation_id=place.id), later(grace))
-            await sessions.remember(self._store, place, _COMPLAINT, complaint.model_dump_json())
+            await jobs.add(self._store, jobs.EndGrace(conversation_id=conversation.id), later(grace))
+            await sessions.remember(self._store, conversation, _COMPLAINT, complaint.model_dump_json())
 
     async def _submit(
         self,
-        place: Place,
+        conversation: Conversation,
         session: Session | None,
         finding: Finding,
         turns: list[Turn],
@@ -119,55 +126,64 @@ class AutomaticReports:
         """The id of the report for a finding: a new one, or the one that it joins."""
         resolved = []
         if finding.rule == "complaint":  # The rule is for a complaint that no report has followed.
-            for record in await self._filed_from(place, waiting) if session else []:
+            for record in await self._filed_from(conversation, waiting) if session else []:
                 if said_at and record.was_resolved_by(said_at):
                     resolved += [record.id] if record.report.rule == finding.rule else []
                 elif record.kind == "bug" and not (
                     said_at and record.created < later(-SAME_THING_SECONDS, said_at)
                 ):
                     return record.id
-        report = await self._draft(place, session, finding, turns)
-        origin = session.origin._replace(ended=False) if session else None
-        submitted = await self.submit_once(report, place, origin, *resolved, waiting=waiting)
+        report = await self._draft(conversation, session, finding, turns)
+        conversation_state = session.conversation_state._replace(ended=False) if session else None
+        submitted = await self.submit_once(
+            report, conversation, conversation_state, *resolved, waiting=waiting
+        )
         return submitted.id if submitted else None
 
     async def submit_once(
-        self, report: Report, place: Place, origin: Origin | None, *subject: str, waiting: bool
+        self,
+        report: Report,
+        conversation: Conversation,
+        conversation_state: ConversationState | None,
+        *subject: str,
+        waiting: bool,
     ) -> Submitted | None:
-        """Once for its rule, place and `subject`. None if capped or erased."""
+        """Once for its rule, conversation and `subject`. None if capped or erased."""
         keys, name = self._notifier.keys, f"review-{report.rule}"
-        once = Quota.once(keys.quota(name, *place, *subject, seconds=keys.retention))
+        once = Quota.once(keys.quota(name, *conversation, *subject, seconds=keys.retention))
         cap = Quota(keys.quota(name, seconds=HOUR), report.id, self._profile.review.per_hour, HOUR)
         waiting_since = asyncio.get_running_loop().time() if waiting else None
         try:
             submitted = await self._intake.submit(
-                Submission(report, [once, cap], origin=origin, waiting_since=waiting_since)
+                Submission(
+                    report, [once, cap], conversation_state=conversation_state, waiting_since=waiting_since
+                )
             )
         except LimitReached:
-            log.warning("review.capped", extra={"rule": report.rule, place.mode: place.id})
+            log.warning("review.capped", extra={"rule": report.rule, conversation.mode: conversation.id})
             return None
         except UserErased:
-            log.info("report.erased_before_stored", extra={place.mode: place.id})
+            log.info("report.erased_before_stored", extra={conversation.mode: conversation.id})
             return None
         if submitted.status == "reported":
             log.info("review.filed", extra={"rule": report.rule, "report": submitted.id})
         return submitted
 
-    async def _filed_from(self, place: Place, waiting: bool) -> list[Record]:
+    async def _filed_from(self, conversation: Conversation, waiting: bool) -> list[Record]:
         if not waiting:
-            return await self._notifier.records.filed_from(place)
+            return await self._notifier.records.filed_from(conversation)
         # A second report is better than none.
-        return await in_time(self._notifier.records.filed_from(place)) or []
+        return await in_time(self._notifier.records.filed_from(conversation)) or []
 
     async def _draft(
-        self, place: Place, session: Session | None, finding: Finding, turns: list[Turn]
+        self, conversation: Conversation, session: Session | None, finding: Finding, turns: list[Turn]
     ) -> Report:
         profile, labels = self._profile, self._profile.labels
-        known: dict[str, Any] = place.as_field | {"rule": finding.rule, "turns": turns}
+        known: dict[str, Any] = conversation.as_field | {"rule": finding.rule, "turns": turns}
         context = session.context if session else Context()
         if finding.rule == "answer_rejected":
             text = fill(labels.answer_rejected, computation=finding.evidence)
             return draft(profile, context, "system", text, "high", profile.review.category, **known)
-        may_quote = session and not await session.is_private(self._intake, place)
+        may_quote = session and not await session.is_withheld(self._intake, conversation)
         text = fill(labels.complaint, quote=f"“{finding.evidence}”" if may_quote else "").strip()
         return draft(profile, context, "system", text, "medium", **known)

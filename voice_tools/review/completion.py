@@ -16,7 +16,7 @@ from griot.voice_tools.review.reading import CallReader, NoTranscript, Transcrip
 from griot.voice_tools.ultravox import events
 
 FETCH_PAUSES = (1, 2, 4, 8)
-SUMMARY_PAUSES = (2, 3)
+CALL_SUMMARY_PAUSES = (2, 3)
 _FETCH_SECONDS = 15
 
 
@@ -41,7 +41,7 @@ async def complete_call(
         await analyst.analyse(call_id, transcript, started + ANALYSIS_SECONDS - time.monotonic())
     await asyncio.sleep(started + events.LATE_REPORT_SECONDS - time.monotonic())  # A flag may be on its way.
     await _publish(
-        notifier, call_id, None if await reader.is_private(call_id) else transcript, transcript.error
+        notifier, call_id, None if await reader.is_withheld(call_id) else transcript, transcript.error
     )
 
 
@@ -56,10 +56,10 @@ async def _fetch(reader: CallReader, call_id: str) -> Transcript:
             if not (error.may_pass and (pause := next(pauses, 0))):
                 raise
             await asyncio.sleep(pause)
-    for pause in SUMMARY_PAUSES:
-        if transcript.messages and not transcript.summary:
+    for pause in CALL_SUMMARY_PAUSES:
+        if transcript.messages and not transcript.call_summary:
             await asyncio.sleep(pause)
-            await reader.add_summary(call_id, transcript)
+            await reader.add_call_summary(call_id, transcript)
     return transcript
 
 
@@ -78,7 +78,7 @@ async def _publish(
         data |= {"summary": None, "turns": [], "transcript_error": error, "withheld": True}
         data |= {"analysis": notifier.profile.analysis.without_words(call.analysis)}
         if (event := notifier.publish(transaction, COMPLETED, data, call.user_id, id)) and transcript:
-            words = {"summary": transcript.summary, "turns": transcript.turns, "analysis": call.analysis}
+            words = {"summary": transcript.call_summary, "turns": transcript.turns, "analysis": call.analysis}
             event.set("words", to_json(words | {"withheld": False}).decode())
 
     await transact(notifier.store, add, replicated=True)

@@ -16,9 +16,9 @@ from griot.notifications.clock import now
 from griot.notifications.reports.report import MAX_DESCRIPTION, Statement, as_text, draft, fingerprint
 from griot.notifications.reports.submission import Submission, Submitted, Token
 from griot.notifications.reports.turns import HISTORY_FIELDS, MAX_TURN, Turn, last_turns, read_long_history
-from griot.notifications.safeguarding.submission import Distress
+from griot.notifications.safeguarding.submission import DistressSubmission
 from griot.notifications.storage import users
-from griot.notifications.storage.keys import Place
+from griot.notifications.storage.keys import Conversation
 from griot.notifications.storage.store import Store, in_time
 from griot.notifications.storage.transaction import UserErased
 from griot.voice_tools.conversations.sessions import Session
@@ -34,14 +34,14 @@ class Reporter(Protocol):
     store: Store | None
     """None offline."""
 
-    async def session(self, place: Place) -> Session: ...
+    async def session(self, conversation: Conversation) -> Session: ...
 
     async def submit(self, submission: Submission) -> Submitted:
         """Raises LimitReached."""
 
 
 @dataclass
-class Disclosure:
+class Distress:
     """The distress in one request or transcript."""
 
     statements: list[Statement] = field(default_factory=list)
@@ -68,25 +68,25 @@ class Disclosure:
         return kept | {"description": description, "safeguarding_id": self.report_id}
 
 
-async def read(
+async def read_distress(
     profile: Profile,
     history: Sequence[Turn],
     fields: Iterable[object] = (),
     *,
     ends_now: bool = False,
     flagged: str | None = None,
-) -> Disclosure | None:
+) -> Distress | None:
     """`fields` are said now, and so is the last turn if the history `ends_now`. `flagged` needs no rule."""
-    found, end, pace = Disclosure(), 0, Pace()
+    found, end, pace = Distress(), 0, Pace()
     if flagged:
         found.statements.append(Statement(flagged, flagged=True))
     for whole, piece, index in chain(_pieces(history, fields), _pairs(history, found.texts)):
         in_history = index < len(history)
         previous = history[index - 1].text[-MAX_TURN:] if in_history and index else ""
         if profile.wording.find("distress", piece, previous):
-            is_retold = index < len(history) - ends_now
+            is_from_history = index < len(history) - ends_now
             if not (whole == flagged and piece in whole[:MAX_DESCRIPTION]):
-                found.statements.append(Statement(piece, retold=is_retold))
+                found.statements.append(Statement(piece, from_history=is_from_history))
             found.texts.add(whole)
             end = max(end, index + 2)  # With the reply to it.
         await pace.give_way()
@@ -101,11 +101,11 @@ async def read(
 
 async def read_request(
     profile: Profile, request: Mapping[str, Any], flagged: str | None = None
-) -> Disclosure | None:
+) -> Distress | None:
     """The distress in any of a request's text, whichever field it is in."""
     history = [turn for name in HISTORY_FIELDS for turn in await read_long_history(request.get(name))]
     fields = [value for name, value in request.items() if name not in _NOT_SAID and value not in SEVERITIES]
-    return await read(profile, history, fields, flagged=flagged)
+    return await read_distress(profile, history, fields, flagged=flagged)
 
 
 def _pairs(history: Sequence[Turn], found: set[str]) -> Iterator[tuple[str, str, int]]:
@@ -142,11 +142,11 @@ def distinct(statements: list[Statement]) -> list[Statement]:
     return list(kept.values())
 
 
-async def report(
+async def report_distress(
     state: Reporter,
     profile: Profile,
-    disclosure: Disclosure,
-    place: Place | None,
+    distress: Distress,
+    conversation: Conversation | None,
     *,
     named: Context | None = None,
     source: Source | None = None,
@@ -162,37 +162,42 @@ async def report(
     """
     waiting_since = None if session else asyncio.get_running_loop().time()
 
-    async def reread() -> Distress:
-        known = await state.session(place) if place else Session()
+    async def reread() -> DistressSubmission:
+        known = await state.session(conversation) if conversation else Session()
         # The mark outlives the session, and a backend may send an old history weeks later.
-        was_erased = bool(place and state.store and await users.was_erased(state.store, place))
-        return made_with(replace(known, was_erased=known.was_erased or was_erased, read_at=disclosure.at))
+        was_erased = bool(conversation and state.store and await users.was_erased(state.store, conversation))
+        return made_with(replace(known, was_erased=known.was_erased or was_erased, read_at=distress.at))
 
-    def made_with(known: Session | None) -> Distress:
+    def made_with(known: Session | None) -> DistressSubmission:
         context = (known or Session()).completing(named or Context())
-        where = place.as_field if place else {}
-        statements, turns = disclosure.statements, disclosure.turns
+        where = conversation.as_field if conversation else {}
+        statements, turns = distress.statements, distress.turns
         if known and known.was_erased:  # Its history would bring back what was erased.
-            latest = disclosure.latest if known.exists else ""
-            statements, turns = [each for each in statements if not each.retold or each.text in latest], []
-        by = source or (place.mode if place else "system")
-        fields: dict[str, Any] = where | {"kind": "distress", "turns": turns, "created_at": disclosure.at}
+            latest = distress.latest if known.exists else ""
+            statements, turns = (
+                [each for each in statements if not each.from_history or each.text in latest],
+                [],
+            )
+        by = source or (conversation.mode if conversation else "system")
+        fields: dict[str, Any] = where | {"kind": "distress", "turns": turns, "created_at": distress.at}
         template = draft(profile, context, by, "", "critical", occurred_at=occurred_at, **fields)
-        origin = known.origin if known else None
-        return Distress(
+        conversation_state = known.conversation_state if known else None
+        return DistressSubmission(
             template,
             owner=owner,
-            origin=origin,
+            conversation_state=conversation_state,
             waiting_since=waiting_since,
             token=token,
             statements=statements,
         )
 
-    distress = made_with(session) if session else await in_time(reread())
+    submission = made_with(session) if session else await in_time(reread())
     try:
-        disclosure.submitted = await state.submit(distress or replace(made_with(None), reread=reread))
+        distress.submitted = await state.submit(submission or replace(made_with(None), reread=reread))
     except UserErased:
-        log.info("report.erased_before_stored", extra={place.mode: place.id} if place else {})
+        log.info(
+            "report.erased_before_stored", extra={conversation.mode: conversation.id} if conversation else {}
+        )
     else:
-        if disclosure.submitted.status != "duplicate":
-            log.info("distress.reported", extra={"report": disclosure.report_id})
+        if distress.submitted.status != "duplicate":
+            log.info("distress.reported", extra={"report": distress.report_id})

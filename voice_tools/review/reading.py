@@ -11,7 +11,7 @@ from griot.notifications.reports.report import as_text
 from griot.notifications.reports.turns import Turn, read_history
 from griot.notifications.retry import SendError
 from griot.voice_tools.conversations import records
-from griot.voice_tools.conversations.sessions import Session, call_place
+from griot.voice_tools.conversations.sessions import Session, call_conversation
 from griot.voice_tools.review.reviewer import Reviewer
 from griot.voice_tools.ultravox.client import Ultravox
 
@@ -39,7 +39,7 @@ class ToolExchange:
 @dataclass
 class Transcript:
     messages: list[dict[str, Any]]
-    summary: str | None = None
+    call_summary: str | None = None
     error: str | None = None
     """Why it is empty, if it could not be fetched."""
 
@@ -76,7 +76,7 @@ class CallReader:
         self._reviewer = reviewer
 
     async def read(self, call_id: str, seconds: float = FETCH_SECONDS) -> Transcript:
-        """Raises NoTranscript. Ask `is_private` afterwards, since this may be what finds the distress."""
+        """Raises NoTranscript. Ask `is_withheld` afterwards, since this may be what finds the distress."""
         if not self._ultravox.configured:
             raise NoTranscript("ULTRAVOX_API_KEY is not set")
         await self._session(call_id)
@@ -90,23 +90,27 @@ class CallReader:
                 raise NoTranscript("Ultravox has deleted this call, or never had it", is_gone=True) from None
             raise NoTranscript(f"Ultravox is unavailable: {error}", may_pass=not error.permanent) from None
         await self._reviewer.listen_to_call(
-            call_place(call_id), await self._session(call_id), transcript.messages
+            call_conversation(call_id), await self._session(call_id), transcript.messages
         )
-        await self.add_summary(call_id, transcript)
+        await self.add_call_summary(call_id, transcript)
         return transcript
 
-    async def add_summary(self, call_id: str, transcript: Transcript) -> None:
+    async def add_call_summary(self, call_id: str, transcript: Transcript) -> None:
         """If Ultravox has one yet. It may put plainly the distress that the rules missed in the turns."""
         with suppress(SendError, TimeoutError):
-            transcript.summary = await asyncio.wait_for(self._ultravox.summary(call_id), FETCH_SECONDS / 2)
-        if transcript.summary and not await self.is_private(call_id):
+            transcript.call_summary = await asyncio.wait_for(
+                self._ultravox.call_summary(call_id), FETCH_SECONDS / 2
+            )
+        if transcript.call_summary and not await self.is_withheld(call_id):
             session = await self._session(call_id)
-            await self._reviewer.listen_to_summary(call_place(call_id), session, transcript.summary)
+            await self._reviewer.listen_to_call_summary(
+                call_conversation(call_id), session, transcript.call_summary
+            )
 
-    async def is_private(self, call_id: str) -> bool:
+    async def is_withheld(self, call_id: str) -> bool:
         """Whether there was distress in the call, or in its conversation."""
         _, session = await records.current(self._store, call_id)
-        return await session.is_private(self._intake, call_place(call_id))
+        return await session.is_withheld(self._intake, call_conversation(call_id))
 
     async def _session(self, call_id: str) -> Session:
         _, session = await records.current(self._store, call_id)

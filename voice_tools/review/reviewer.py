@@ -24,14 +24,13 @@ from griot.notifications.reports.turns import (
     read_history,
     tool_calls,
 )
-from griot.notifications.storage.keys import Place
+from griot.notifications.storage.keys import Conversation
 from griot.notifications.storage.store import STORE_SECONDS, StoreError, in_time
 from griot.voice_tools.conversations import sessions
 from griot.voice_tools.conversations.agents import chat_history
 from griot.voice_tools.conversations.sessions import Session
-from griot.voice_tools.review import distress
 from griot.voice_tools.review.automatic import AutomaticReports
-from griot.voice_tools.review.distress import Disclosure, Reporter
+from griot.voice_tools.review.distress import Distress, Reporter, distinct, read_distress, report_distress
 from griot.voice_tools.review.judge import Finding, Judge, Judgement, Verdict
 
 CHAT_TURNS = 10
@@ -40,14 +39,14 @@ JUDGE_SECONDS = 0.7
 """A backend may give up on Griot after 0.9."""
 
 
-class Found(BaseModel):
+class FiledFinding(BaseModel):
     rule: Rule
     report_id: str | None
     """Null while a complaint's grace period runs, and past the hourly cap."""
 
 
 class Reviewed(BaseModel):
-    findings: list[Found]
+    findings: list[FiledFinding]
     retry: str | None = Field(
         description="If set, do not show the reply: ask the model again, with this text"
     )
@@ -59,7 +58,7 @@ class ToolReader(Protocol):
     reads_reports: bool
     reads_conversations: bool
 
-    async def read(self, tool_name: str, request: Mapping[str, Any]) -> Disclosure | None: ...
+    async def read(self, tool_name: str, request: Mapping[str, Any]) -> Distress | None: ...
 
 
 class Reviewer:
@@ -86,88 +85,100 @@ class Reviewer:
         await self._judge.warm_up()
 
     @asynccontextmanager
-    async def listening(self, place: Place, request: Mapping[str, Any]) -> AsyncIterator[list[Turn]]:
+    async def listening(
+        self, conversation: Conversation, request: Mapping[str, Any]
+    ) -> AsyncIterator[list[Turn]]:
         """Report a config request's distress once it has stored who the user is, or has been refused."""
         history, found = await chat_history(request.get("turns"), as_text(request.get("message"))), None
         if self._toolbox.reads_conversations:
-            found = await distress.read(self._profile, history, [request.get("subject")], ends_now=True)
+            found = await read_distress(self._profile, history, [request.get("subject")], ends_now=True)
         try:
             yield history
         finally:
             if found:
-                await distress.report(self._state, self._profile, found, place, named=read_flat(request))
+                await report_distress(
+                    self._state, self._profile, found, conversation, named=read_flat(request)
+                )
 
     async def before_reply(
-        self, place: Place, agent: str, history: Sequence[Turn], *, has_memory: bool
+        self, conversation: Conversation, agent: str, history: Sequence[Turn], *, has_memory: bool
     ) -> Verdict | None:
         """The verdict on the user's last message. Files what that message calls for. Never fails."""
         if history and history[-1].role == "user":
             turns = last_joined(history, CHAT_TURNS)
             with suppress(Exception), self.failures.watching_review("chat"):
-                return await self._before_reply(place, agent, turns, has_memory)
+                return await self._before_reply(conversation, agent, turns, has_memory)
         return None
 
     async def _before_reply(
-        self, place: Place, agent: str, turns: Sequence[Turn], has_memory: bool
+        self, conversation: Conversation, agent: str, turns: Sequence[Turn], has_memory: bool
     ) -> Verdict | None:
         """This is every chat turn, so the session is read only if it has a use."""
-        session = await in_time(sessions.read(self._store, place)) if has_memory else None
+        session = await in_time(sessions.read(self._store, conversation)) if has_memory else None
         memory = session.memory if session else {}
         judged = await self._in_time(self._judge.before_reply(turns, memory, agent))
         with suppress(StoreError, TimeoutError):
             if findings := await self._findings(turns, judged, since=len(turns) - 1):
-                session = session if has_memory else await in_time(sessions.read(self._store, place))
-                await self.reports.file(place, session, turns, findings, waiting=True)
+                session = session if has_memory else await in_time(sessions.read(self._store, conversation))
+                await self.reports.file(conversation, session, turns, findings, waiting=True)
             for name, value in judged.remember.items():
                 async with asyncio.timeout(STORE_SECONDS):
-                    await sessions.remember(self._store, place, name, value)
+                    await sessions.remember(self._store, conversation, name, value)
         return judged.verdict
 
-    async def after_reply(self, place: Place, history: Sequence[Turn]) -> Reviewed:
+    async def after_reply(self, conversation: Conversation, history: Sequence[Turn]) -> Reviewed:
         """Without Redis, the findings and the retry still come, and reports are sent directly."""
         found = []
-        if self._toolbox.reads_conversations and (disclosure := await distress.read(self._profile, history)):
-            await distress.report(self._state, self._profile, disclosure, place)
-            found.append(Found(rule="distress", report_id=disclosure.report_id))
+        if self._toolbox.reads_conversations and (distress := await read_distress(self._profile, history)):
+            await report_distress(self._state, self._profile, distress, conversation)
+            found.append(FiledFinding(rule="distress", report_id=distress.report_id))
         turns = last_joined(history, CHAT_TURNS)
-        session = await in_time(sessions.read(self._store, place))
+        session = await in_time(sessions.read(self._store, conversation))
         memory = session.memory if session else {}
         judged = await self._in_time(self._judge.after_reply(turns, memory))
         # An earlier complaint had its own grace period.
         findings = await self._findings(turns, judged, since=last_user_index(turns))
-        ids = await self.reports.file(place, session, turns, findings, waiting=True)
-        found += [Found(rule=rule, report_id=id) for rule, id in ids.items()]
+        ids = await self.reports.file(conversation, session, turns, findings, waiting=True)
+        found += [FiledFinding(rule=rule, report_id=id) for rule, id in ids.items()]
         return Reviewed(findings=found, retry=judged.retry)
 
-    async def listen_to_call(self, place: Place, session: Session, messages: list[dict[str, Any]]) -> None:
+    async def listen_to_call(
+        self, conversation: Conversation, session: Session, messages: list[dict[str, Any]]
+    ) -> None:
         """Its tool calls are read too, since a flag may never have reached us."""
         if not self._toolbox.reads_reports:
             return
         history = read_history(messages)
-        found = await distress.read(self._profile, history)
+        found = await read_distress(self._profile, history)
         for name, arguments in tool_calls(messages):
             if more := await self._toolbox.read(name, arguments):
-                found = found or Disclosure(turns=last_turns(history, self._profile.reports.turns))
-                found.statements += [each._replace(retold=True) for each in more.statements]
-        await self._report_from_call(place, session, found)
+                found = found or Distress(turns=last_turns(history, self._profile.reports.turns))
+                found.statements += [each._replace(from_history=True) for each in more.statements]
+        await self._report_from_call(conversation, session, found)
 
-    async def listen_to_summary(self, place: Place, session: Session, summary: str) -> None:
-        if self._toolbox.reads_reports and await distress.read(self._profile, [], [summary]):
-            text = fill(self._profile.labels.distress_summary, quote=f"“{summary}”")
+    async def listen_to_call_summary(
+        self, conversation: Conversation, session: Session, call_summary: str
+    ) -> None:
+        if self._toolbox.reads_reports and await read_distress(self._profile, [], [call_summary]):
+            text = fill(self._profile.labels.distress_summary, quote=f"“{call_summary}”")
             await self._report_from_call(
-                place, session, Disclosure([Statement(text, flagged=True, retold=True)])
+                conversation, session, Distress([Statement(text, flagged=True, from_history=True)])
             )
 
-    async def _report_from_call(self, place: Place, session: Session, found: Disclosure | None) -> None:
+    async def _report_from_call(
+        self, conversation: Conversation, session: Session, found: Distress | None
+    ) -> None:
         if found and found.statements:
-            found.statements = distress.distinct(found.statements)
+            found.statements = distinct(found.statements)
             session = replace(session, events={})  # Else its report would ask for the transcript again.
-            await distress.report(self._state, self._profile, found, place, session=session)
+            await report_distress(self._state, self._profile, found, conversation, session=session)
 
-    async def after_call(self, place: Place, session: Session, history: Sequence[Turn]) -> None:
+    async def after_call(self, conversation: Conversation, session: Session, history: Sequence[Turn]) -> None:
         turns = last_joined(history, CALL_TURNS)
         judged = await self._judge.after_call(turns, session.memory)
-        await self.reports.file(place, session, turns, await self._findings(turns, judged), waiting=False)
+        await self.reports.file(
+            conversation, session, turns, await self._findings(turns, judged), waiting=False
+        )
 
     def told_to_model(self, verdict: Verdict) -> str:
         sentence = getattr(self._profile.review.say, "step" if verdict.may_be_a_step else verdict.status)

@@ -10,7 +10,7 @@ from griot.notifications.reports.record import Record
 from griot.notifications.reports.turns import last_turns, read_history
 from griot.notifications.retry import SendError, next_try
 from griot.notifications.storage import jobs
-from griot.notifications.storage.keys import Place
+from griot.notifications.storage.keys import Conversation
 from griot.voice_tools.conversations import records, sessions
 from griot.voice_tools.review.reviewer import CALL_TURNS, Reviewer
 from griot.voice_tools.ultravox.client import Ultravox
@@ -25,8 +25,11 @@ async def read_transcript(
     """The job. A transcript is stored only with a report, and fetched only if something needs it."""
     if not ultravox.configured:
         return
-    notifier, place = intake.notifier, sessions.call_place(job.call_id)
-    (_, session), waiting = await records.current(notifier.store, place.id), await _waiting(intake, place)
+    notifier, conversation = intake.notifier, sessions.call_conversation(job.call_id)
+    (_, session), waiting = (
+        await records.current(notifier.store, conversation.id),
+        await _waiting(intake, conversation),
+    )
     reviews = notifier.profile.review.rules and session.is_ours and not job.reviewed
     if session.was_erased or not (waiting or reviews):
         return
@@ -41,23 +44,23 @@ async def read_transcript(
 
     turns = last_turns(history, CALL_TURNS)
     with reviewer.failures.watching_review("voice"):
-        await reviewer.listen_to_call(place, session, messages)
+        await reviewer.listen_to_call(conversation, session, messages)
         if reviews:
-            await reviewer.after_call(place, session, history)
+            await reviewer.after_call(conversation, session, history)
             await reviewer.failures.review_worked("voice")
-    waiting = await _waiting(intake, place)
+    waiting = await _waiting(intake, conversation)
     await _note(notifier, waiting, "transcript_attached", f"{len(turns)} turns", to_json(turns).decode())
 
 
-async def _waiting(intake: Intake, place: Place) -> list[Record]:
+async def _waiting(intake: Intake, conversation: Conversation) -> list[Record]:
     """The call's reports that may have its transcript, and lack it."""
     notifier = intake.notifier
-    filed = await notifier.records.filed_from(place) if notifier.profile.reports.turns else []
-    if not filed or (session := (await records.current(notifier.store, place.id))[1]).was_erased:
+    filed = await notifier.records.filed_from(conversation) if notifier.profile.reports.turns else []
+    if not filed or (session := (await records.current(notifier.store, conversation.id))[1]).was_erased:
         return []
-    confidential = [record for record in filed if record.policy.confidential]
-    if confidential or await session.is_private(intake, place):
-        filed = confidential
+    withheld = [record for record in filed if record.policy.withheld]
+    if withheld or await session.is_withheld(intake, conversation):
+        filed = withheld
     return [record for record in filed if "transcript" not in record.fields]
 
 

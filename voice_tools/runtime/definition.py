@@ -13,11 +13,11 @@ from pydantic import BaseModel
 from griot.config.context import Context
 from griot.config.profile import Profile, fill
 from griot.notifications.clock import now
-from griot.notifications.storage.keys import HOUR, Place
+from griot.notifications.storage.keys import HOUR, Conversation
 from griot.notifications.storage.quota import Quota
 from griot.voice_tools.conversations.records import ToolUse
 from griot.voice_tools.conversations.sessions import Session
-from griot.voice_tools.review.distress import Disclosure
+from griot.voice_tools.review.distress import Distress
 from griot.voice_tools.runtime.state import ToolState
 
 DEADLINE_SECONDS = 2.2
@@ -150,7 +150,7 @@ class ToolCall:
     tool: Tool
     profile: Profile
     state: ToolState
-    place: Place
+    conversation: Conversation
     request: Mapping[str, Any]
     """The whole body. Any of it may have been written by the model."""
     started: float
@@ -158,7 +158,7 @@ class ToolCall:
     at: datetime = field(default_factory=now)
     session: Session | None = None
     """None when Redis could not be read."""
-    disclosure: Disclosure | None = None
+    distress: Distress | None = None
     """The distress in the request, which has been reported already."""
 
     @property
@@ -181,11 +181,11 @@ class ToolCall:
         return self.session.memory.get(name) if self.session else None
 
     async def remember(self, name: str, value: str) -> None:
-        await self.state.remember(self.place, name, value)
+        await self.state.remember(self.conversation, name, value)
 
     def quota(self, member: str) -> Quota:
         """The tool's limit: for the whole of a call, or per hour in a chat, which has no end."""
-        key = self.state.keys.tool_limit(self.tool.name, self.place)
+        key = self.state.keys.tool_limit(self.tool.name, self.conversation)
         return Quota(
-            key, member, self.tool.limit or 10_000, key.seconds if self.place.mode == "voice" else HOUR
+            key, member, self.tool.limit or 10_000, key.seconds if self.conversation.mode == "voice" else HOUR
         )

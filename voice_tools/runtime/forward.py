@@ -32,7 +32,7 @@ class ForwardSettings(EnvSettings):
     forward_secret: WebhookKeys
 
 
-class Answer(BaseModel, extra="allow"):
+class ForwardedReply(BaseModel, extra="allow"):
     """What the receiver sends back. Other fields are passed on to the model."""
 
     status: Text = "ok"
@@ -93,7 +93,7 @@ def forwarded(name: str, entry: ToolEntry, env: Env) -> Tool | None:
 
 def _slot_values(arguments: BaseModel, call: ToolCall) -> dict[str, str]:
     """Only an argument that the profile declares can stand for a field of the context."""
-    context = call.context.model_dump(exclude={"user"}) | call.place.as_field
+    context = call.context.model_dump(exclude={"user"}) | call.conversation.as_field
     context |= {f"user{dot}{key}": each for key, each in (call.context.user or {}).items() for dot in "._"}
     return {name: as_text(value) for name, value in (context | arguments.model_dump(by_alias=True)).items()}
 
@@ -121,8 +121,8 @@ def _request(
         return str(httpx.URL(url).copy_with(params=query.merge(httpx.URL(url).params))), b""
     body = {
         "tool": call.tool.name,
-        "channel": call.place.mode,
-        "call_id": call.place.id if call.place.mode == "voice" else None,
+        "channel": call.conversation.mode,
+        "call_id": call.conversation.id if call.conversation.mode == "voice" else None,
         "arguments": arguments.model_dump(by_alias=True),
         "context": call.context,
     }
@@ -132,7 +132,7 @@ def _request(
 def _message_id(arguments: BaseModel, call: ToolCall) -> str:
     """After a timeout the receiver may have acted. The same id lets it see that the repeat is one."""
     if call.tool.deduplicate:
-        return f"msg_{digest(*call.place, call.tool.name, fingerprint(arguments.model_dump_json()))}"
+        return f"msg_{digest(*call.conversation, call.tool.name, fingerprint(arguments.model_dump_json()))}"
     return f"msg_{secrets.token_hex(10)}"
 
 
@@ -147,7 +147,7 @@ def _decoded(response: httpx.Response, content: bytes) -> Any:
 def _reply(value: Any, call: ToolCall) -> Reply:
     """It is done, whatever the reply holds. What is not shaped as an answer goes under `result`."""
     try:
-        answer = Answer.model_validate(value)
+        answer = ForwardedReply.model_validate(value)
     except ValidationError:
         return Reply("ok", call.sentence("result"), {"result": value})
     if answer.response_type == "hang-up" and not answer.message:

@@ -39,7 +39,7 @@ async def run_within_limit(
 async def _first_reply(call: ToolCall, run_id: str) -> Reply:
     """Wait for the first run's reply. If that outlasts our deadline too, its process has died."""
     async with call.within_deadline():
-        while not (stored := (await call.state.session(call.place)).memory.get(run_id)):
+        while not (stored := (await call.state.session(call.conversation)).memory.get(run_id)):
             await asyncio.sleep(0.05)
     return replace(REPLY.validate_json(stored), status="duplicate")
 

@@ -13,7 +13,7 @@ from griot.notifications.figures import counts
 from griot.notifications.figures.counts import Measure
 from griot.notifications.reports.submission import Submission, Submitted
 from griot.notifications.retry import SendError
-from griot.notifications.storage.keys import Keys, Place
+from griot.notifications.storage.keys import Conversation, Keys
 from griot.notifications.storage.quota import Quota
 from griot.notifications.storage.store import Store
 from griot.notifications.storage.transaction import Transaction, refund, spend
@@ -31,10 +31,10 @@ class ToolState(Reporter, Protocol):
 
     twilio: Twilio | None
 
-    async def is_private(self, session: Session, place: Place) -> bool:
+    async def is_withheld(self, session: Session, conversation: Conversation) -> bool:
         """Whether there has been distress there, or may have been."""
 
-    async def remember(self, place: Place, name: str, value: str) -> None: ...
+    async def remember(self, conversation: Conversation, name: str, value: str) -> None: ...
 
     async def count(self, measures: Sequence[Measure], context: Context) -> None: ...
 
@@ -56,14 +56,14 @@ class RedisToolState:
         self._intake = intake
         self._store = intake.notifier.store
 
-    async def session(self, place: Place) -> Session:
-        return await sessions.read(self._store, place)
+    async def session(self, conversation: Conversation) -> Session:
+        return await sessions.read(self._store, conversation)
 
-    async def is_private(self, session: Session, place: Place) -> bool:
-        return await session.is_private(self._intake, place)
+    async def is_withheld(self, session: Session, conversation: Conversation) -> bool:
+        return await session.is_withheld(self._intake, conversation)
 
-    async def remember(self, place: Place, name: str, value: str) -> None:
-        await sessions.remember(self._store, place, name, value)
+    async def remember(self, conversation: Conversation, name: str, value: str) -> None:
+        await sessions.remember(self._store, conversation, name, value)
 
     async def count(self, measures: Sequence[Measure], context: Context) -> None:
         transaction = Transaction(self._store)

@@ -18,12 +18,11 @@ from griot.notifications import tracing
 from griot.notifications.reports.report import as_text
 from griot.notifications.reports.turns import HISTORY_FIELDS
 from griot.notifications.retry import SendError
-from griot.notifications.storage.keys import Place
+from griot.notifications.storage.keys import Conversation
 from griot.notifications.storage.quota import LimitReached
 from griot.notifications.storage.store import STORE_SECONDS, Store, StoreError, in_time
 from griot.notifications.storage.transaction import UserErased
-from griot.voice_tools.review import distress
-from griot.voice_tools.review.distress import Disclosure, read_request
+from griot.voice_tools.review.distress import Distress, read_request, report_distress
 from griot.voice_tools.runtime import tasks
 from griot.voice_tools.runtime.definition import Reply, Tool, ToolCall
 from griot.voice_tools.runtime.limits import REPLY, run_within_limit
@@ -68,24 +67,31 @@ class Toolbox:
         return tools_digest(self.of_agent(agent), self.profile)
 
     async def run(
-        self, tool: Tool, state: ToolState, place: Place, request: Mapping[str, Any], at: datetime
+        self,
+        tool: Tool,
+        state: ToolState,
+        conversation: Conversation,
+        request: Mapping[str, Any],
+        at: datetime,
     ) -> Reply:
         """Never raises: whatever happens, the agent gets something to say."""
-        call = ToolCall(tool, self.profile, state, place, request, asyncio.get_running_loop().time(), at)
+        call = ToolCall(
+            tool, self.profile, state, conversation, request, asyncio.get_running_loop().time(), at
+        )
         return await _answer(call, self._listen_and_run(call))
 
-    async def run_task(self, task: Task, state: ToolState, place: Place) -> Reply:
+    async def run_task(self, task: Task, state: ToolState, conversation: Conversation) -> Reply:
         """Run a background tool's handler. Its limit was spent when it was queued. Never raises."""
         started = asyncio.get_running_loop().time()
-        call = ToolCall(self.tools[task.tool], self.profile, state, place, task.request, started)
+        call = ToolCall(self.tools[task.tool], self.profile, state, conversation, task.request, started)
 
         async def run() -> Reply:
-            call.session = await state.session(place)
+            call.session = await state.session(conversation)
             return await _handle(call, _arguments(call))
 
         return await _answer(call, run())
 
-    async def read(self, tool_name: str, request: Mapping[str, Any]) -> Disclosure | None:
+    async def read(self, tool_name: str, request: Mapping[str, Any]) -> Distress | None:
         """The distress in a request to a tool."""
         tool = self.tools.get(tool_name)
         if not (tool and (self.reads_conversations or (tool.files_reports and self.reads_reports))):
@@ -95,17 +101,17 @@ class Toolbox:
         )
 
     async def _listen_and_run(self, call: ToolCall) -> Reply:
-        call.disclosure = await self.read(call.tool.name, call.request)
+        call.distress = await self.read(call.tool.name, call.request)
         call.started = asyncio.get_running_loop().time()  # A long text must not use up Redis's share.
-        if call.disclosure:
-            await distress.report(call.state, self.profile, call.disclosure, call.place)
+        if call.distress:
+            await report_distress(call.state, self.profile, call.distress, call.conversation)
         return await _run(call)
 
 
 async def _answer(call: ToolCall, work: Awaitable[Reply]) -> Reply:
     """Within a span, and with the profile's sentence in place of any exception."""
     name, kind = call.tool.name, {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.type": "function"}
-    with tracing.span(f"execute_tool {name}", call.place, kind | {"gen_ai.tool.name": name}) as span:
+    with tracing.span(f"execute_tool {name}", call.conversation, kind | {"gen_ai.tool.name": name}) as span:
         try:
             reply = await work
         except Exception as error:
@@ -124,9 +130,9 @@ async def _answer(call: ToolCall, work: Awaitable[Reply]) -> Reply:
 
 async def _may_quote(call: ToolCall, span: tracing.Span) -> bool:
     """Only if the operator has opted in, and never from where there was distress, or may have been."""
-    if not span.takes_words or call.disclosure or not call.session:
+    if not span.takes_words or call.distress or not call.session:
         return False
-    return await in_time(call.state.is_private(call.session, call.place), 0.1) is False
+    return await in_time(call.state.is_withheld(call.session, call.conversation), 0.1) is False
 
 
 def _note_failure(call: ToolCall, error: Exception) -> None:
@@ -147,10 +153,10 @@ async def _run(call: ToolCall) -> Reply:
         arguments = _arguments(call)
     except ValidationError as error:
         return call.say("invalid", fields=", ".join(dict(faults(error))))
-    if tool.background and call.place.mode == "voice" and call.state.store:
+    if tool.background and call.conversation.mode == "voice" and call.state.store:
         return await _queue(call, arguments, call.state.store)
     left = call.started + min(STORE_SECONDS, tool.deadline) - asyncio.get_running_loop().time()
-    call.session = await in_time(call.state.session(call.place), left)
+    call.session = await in_time(call.state.session(call.conversation), left)
     if tool.needs_redis and not call.session:
         return call.say("unavailable")
     if (tool.limit or tool.deduplicate) and not tool.files_reports:
@@ -177,7 +183,7 @@ async def _queue(call: ToolCall, arguments: BaseModel, store: Store) -> Reply:
     try:
         async with asyncio.timeout(STORE_SECONDS):
             found = await tasks.start(
-                store, call.place, name, task, call.quota(task.id), once=tool.deduplicate
+                store, call.conversation, name, task, call.quota(task.id), once=tool.deduplicate
             )
     except LimitReached:
         return call.say("limited")
@@ -191,8 +197,12 @@ async def _queue(call: ToolCall, arguments: BaseModel, store: Store) -> Reply:
 async def _handle(call: ToolCall, arguments: BaseModel) -> Reply:
     async with call.within_deadline():
         reply = await call.tool.handler(arguments, call)
-    if call.tool.background and call.place.mode == "voice" and reply.response_type not in (None, "hang-up"):
+    if (
+        call.tool.background
+        and call.conversation.mode == "voice"
+        and reply.response_type not in (None, "hang-up")
+    ):
         raise BackgroundToolCannotChangeTheCall(f"{reply.response_type} needs a tool that is not background")
     if reply.data or reply.response_type:  # Fail here, where there is a sentence for it, not in the route.
-        to_json(reply.voice_body if call.place.mode == "voice" else reply.body)
+        to_json(reply.voice_body if call.conversation.mode == "voice" else reply.body)
     return reply

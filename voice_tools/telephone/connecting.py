@@ -31,7 +31,7 @@ ANSWER_SECONDS = 10.0
 Form = Mapping[str, str]
 
 
-class Stream(NamedTuple):
+class AudioStream(NamedTuple):
     call_id: str
     join_url: str
 
@@ -43,7 +43,9 @@ class Telephone:
     agents: Agents
     creator: Creator
 
-    async def connect(self, form: Form, agent: str | None = None, after: str | None = None) -> Stream | None:
+    async def connect(
+        self, form: Form, agent: str | None = None, after: str | None = None
+    ) -> AudioStream | None:
         """Where to connect the caller, maybe `after` an earlier call. If nowhere, the team has been told."""
         stream = None
         try:
@@ -83,25 +85,25 @@ class Telephone:
             "systemPrompt": "\n\n".join(filter(None, [request["systemPrompt"], *blocks])),
         }
 
-    async def _once(self, form: Form, agent: str | None, after: str | None) -> Stream:
+    async def _once(self, form: Form, agent: str | None, after: str | None) -> AudioStream:
         """A webhook that Twilio repeats gets the same call. Without Redis, Ultravox is asked for it."""
         name = form["CallSid"] + (after or "")
-        async with leased(self.store, self.store.keys.incoming(name), needs_redis=False) as work:
-            if work.done.get("join_url"):
-                return Stream(work.done.get("call_id", ""), work.done["join_url"])
-            stream = await self._earlier(digest(name)) if work.is_repeat else None
+        async with leased(self.store, self.store.keys.incoming(name), needs_redis=False) as lease:
+            if lease.done.get("join_url"):
+                return AudioStream(lease.done.get("call_id", ""), lease.done["join_url"])
+            stream = await self._earlier(digest(name)) if lease.is_repeat else None
             stream = stream or await self._create(form, agent, after, digest(name))
             with suppress(Conflict):
-                await in_time(work.save(**stream._asdict()))
+                await in_time(lease.save(**stream._asdict()))
             return stream
 
-    async def _earlier(self, request_id: str) -> Stream | None:
+    async def _earlier(self, request_id: str) -> AudioStream | None:
         with suppress(SendError):
             if (call := await self.creator.ultravox.find_call(request_id)) and call.get("joinUrl"):
-                return Stream(str(call["callId"]), str(call["joinUrl"]))
+                return AudioStream(str(call["callId"]), str(call["joinUrl"]))
         return None
 
-    async def _create(self, form: Form, agent: str | None, after: str | None, request_id: str) -> Stream:
+    async def _create(self, form: Form, agent: str | None, after: str | None, request_id: str) -> AudioStream:
         since, is_outbound = now(), form.get("Direction", "").startswith("outbound")
         theirs, ours = (form.get(name, "") for name in (("To", "From") if is_outbound else ("From", "To")))
         known = await in_time(records.current(self.store, after)) if after else None
@@ -119,7 +121,7 @@ class Telephone:
         user = None if is_erased else earlier.user or callers.user_at(self.settings, theirs)
         turn = TurnRequest(channel="voice", user=user)
         id = earlier.conversation_id or form["CallSid"]
-        config, context = await self.creator.conversations.configure(id, name, turn)
+        config, context = await self.creator.pinning.configure(id, name, turn)
         request = self.adapted(config.request, name, line)
         request = self._resuming(request, was) if after else request
         call = await self._create_after(request, request_id, None if is_erased else after)
@@ -129,7 +131,7 @@ class Telephone:
             await in_time(edit_line(self.store, str(call["callId"]), **dict(line)))
         if not call.get("joinUrl"):
             raise CallNotCreated(502, "Ultravox gave no join URL")
-        return Stream(str(call["callId"]), str(call["joinUrl"]))
+        return AudioStream(str(call["callId"]), str(call["joinUrl"]))
 
     def _resuming(self, request: Request, was: Line) -> Request:
         """It inherits its history, and does not greet the caller a second time."""

@@ -19,14 +19,14 @@ from griot.notifications.channels.twilio import Twilio
 from griot.notifications.clock import from_ms, later, ms, now
 from griot.notifications.retry import SendError
 from griot.notifications.storage.keys import DAY, HOUR, digest
-from griot.notifications.storage.lease import Work
+from griot.notifications.storage.lease import Lease
 from griot.notifications.storage.quota import Duplicate, Quota
 from griot.notifications.storage.store import in_time
 from griot.notifications.storage.transaction import is_spent, refund, spend
 from griot.voice_tools.conversations import records, sessions
 from griot.voice_tools.conversations.line import Line, Outcome, edit_line
 from griot.voice_tools.telephone import callers
-from griot.voice_tools.telephone.connecting import Form, Stream, Telephone
+from griot.voice_tools.telephone.connecting import AudioStream, Form, Telephone
 from griot.voice_tools.ultravox.creation import CreatedCall, Request
 from griot.voice_tools.ultravox.events import record_event
 
@@ -96,38 +96,38 @@ class Dialler:
         if not (to.startswith(self.settings.dial_prefixes) and callers.identity(to)):
             raise NotDialled(403, "to: is not within GRIOT_DIAL_PREFIXES")
 
-    async def place(self, asked: OutboundCall, agent: str, work: Work) -> str:
+    async def dial(self, asked: OutboundCall, agent: str, lease: Lease) -> str:
         """The call's id. Raises NotDialled, CallNotCreated or LimitReached."""
-        if "dialled" in work.done:
-            if await self._was_placed(asked.to, work):
-                return _call_id(work)
-            if now() < later(LISTED_SECONDS, _dialled_at(work)):
+        if "dialled" in lease.done:
+            if await self._was_placed(asked.to, lease):
+                return _call_id(lease)
+            if now() < later(LISTED_SECONDS, _dialled_at(lease)):
                 raise _unknown()
-            await self._abandon(asked.to, work)
-        store, quotas = self.telephone.store, self._quotas(asked.to, work)
-        await spend(store, *quotas, by=work.id)
+            await self._abandon(asked.to, lease)
+        store, quotas = self.telephone.store, self._quotas(asked.to, lease)
+        await spend(store, *quotas, by=lease.id)
         try:
-            call_id = await self._create(asked, agent, work)
+            call_id = await self._create(asked, agent, lease)
         except Exception:  # Whatever it is, nobody was rung.
             await in_time(refund(store, *quotas))
             raise
-        await self._dial(call_id, asked.to, work)
+        await self._dial(call_id, asked.to, lease)
         return call_id
 
-    def _quotas(self, to: str, work: Work) -> list[Quota]:
+    def _quotas(self, to: str, lease: Lease) -> list[Quota]:
         keys = self.telephone.store.keys
         return [
-            Quota(keys.quota("dial", to, seconds=HOUR), work.id, PER_NUMBER_PER_HOUR, HOUR),
-            Quota(keys.quota("dial", seconds=HOUR), work.id, self.settings.dial_per_hour, HOUR),
+            Quota(keys.quota("dial", to, seconds=HOUR), lease.id, PER_NUMBER_PER_HOUR, HOUR),
+            Quota(keys.quota("dial", seconds=HOUR), lease.id, self.settings.dial_per_hour, HOUR),
         ]
 
-    async def _abandon(self, to: str, work: Work) -> None:
+    async def _abandon(self, to: str, lease: Lease) -> None:
         """Nobody was rung, so another try gets a new call."""
-        await refund(self.telephone.store, *self._quotas(to, work))
-        await self._end(_call_id(work), "failed")
-        await work.undo("created", "dialled")
+        await refund(self.telephone.store, *self._quotas(to, lease))
+        await self._end(_call_id(lease), "failed")
+        await lease.undo("created", "dialled")
 
-    async def _create(self, asked: OutboundCall, agent: str, work: Work) -> str:
+    async def _create(self, asked: OutboundCall, agent: str, lease: Lease) -> str:
         telephone, own = self.telephone, asked.ultravox or {}
         line = Line(outbound=True, brief="" if asked.brief is None else as_data({"brief": asked.brief}))
         known = (await sessions.completed(telephone.store, asked)).user or {}
@@ -142,13 +142,13 @@ class Dialler:
             return call_fields.merge(telephone.adapted(request, agent, line), changes)
 
         context = asked.model_copy(update={"user": user})
-        created = await telephone.creator.for_backend(context, agent, own, work, adapt)
+        created = await telephone.creator.for_backend(context, agent, own, lease, adapt)
         await edit_line(
             telephone.store, created.call_id, outbound=True, brief=line.brief, join_url=created.join_url
         )
         return created.call_id
 
-    async def _dial(self, call_id: str, to: str, work: Work) -> None:
+    async def _dial(self, call_id: str, to: str, lease: Lease) -> None:
         form = {
             "To": to,
             "From": self.settings.dial_from,
@@ -158,15 +158,15 @@ class Dialler:
             "MachineDetection": "Enable",
             "Timeout": RING_SECONDS,
         }
-        await work.save(dialled=str(ms(now())))  # First, since Twilio takes no idempotency key.
+        await lease.save(dialled=str(ms(now())))  # First, since Twilio takes no idempotency key.
         try:
             sid = await self.twilio.dial(form)
         except SendError as error:
             log.warning("telephone.not_dialled", extra={"call": call_id, "reason": error.reason})
             if not (error.may_have_arrived or error.reason == "server"):
-                await self._abandon(to, work)
+                await self._abandon(to, lease)
                 raise NotDialled(502, f"Twilio did not place the call: {error}", error.retry_after) from None
-            if not await self._was_placed(to, work):
+            if not await self._was_placed(to, lease):
                 raise _unknown() from None
         else:
             await in_time(self._note_sid(call_id, sid))
@@ -179,14 +179,14 @@ class Dialler:
     def _known(self, sid: str) -> Quota:
         return Quota.once(self.telephone.store.keys.quota("dialled", sid, seconds=DAY))
 
-    async def _was_placed(self, to: str, work: Work) -> bool:
+    async def _was_placed(self, to: str, lease: Lease) -> bool:
         """Whether Twilio has told us of the call, or lists one that is new to us. Raises NotDialled."""
         store = self.telephone.store
-        _, session = await records.current(store, _call_id(work))
+        _, session = await records.current(store, _call_id(lease))
         if Line.of(session).sid or session.was_erased:
             return True
         try:
-            since = later(-5, _dialled_at(work))  # Twilio's clock is not ours.
+            since = later(-5, _dialled_at(lease))  # Twilio's clock is not ours.
             listed = await self.twilio.calls_since(str(self.settings.dial_from), to, since)
         except SendError as error:
             # It will never say, and a missed call does less harm than a second one.
@@ -195,15 +195,15 @@ class Dialler:
             raise _unknown() from None
         return not all([await is_spent(store, self._known(sid)) for sid in listed])
 
-    async def answered(self, call_id: str, form: Form) -> Stream | None:
+    async def answered(self, call_id: str, form: Form) -> AudioStream | None:
         """Where to connect a person. If they were too late for their call, it is to a new one."""
         telephone = self.telephone
         await in_time(edit_line(telephone.store, call_id, sid=form["CallSid"], outcome="answered"))
-        session = await in_time(sessions.read(telephone.store, sessions.call_place(call_id)))
+        session = await in_time(sessions.read(telephone.store, sessions.call_conversation(call_id)))
         if session and session.was_erased:
             return None
         if session and (url := Line.of(session).join_url) and not await telephone.is_over(call_id):
-            return Stream(call_id, url)
+            return AudioStream(call_id, url)
         return await telephone.connect(form, after=call_id)
 
     async def progressed(self, call_id: str, form: Form) -> None:
@@ -235,12 +235,12 @@ def machine_outcome(form: Form) -> Outcome | None:
     return "voicemail" if by.startswith("machine") else "failed" if by == "fax" else None
 
 
-def _call_id(work: Work) -> str:
-    return CreatedCall.model_validate_json(work.done["created"]).call_id
+def _call_id(lease: Lease) -> str:
+    return CreatedCall.model_validate_json(lease.done["created"]).call_id
 
 
-def _dialled_at(work: Work) -> datetime:
-    return from_ms(int(work.done["dialled"]))
+def _dialled_at(lease: Lease) -> datetime:
+    return from_ms(int(lease.done["dialled"]))
 
 
 def _unknown() -> NotDialled:

@@ -122,7 +122,7 @@ class Ultravox:
             async for each in self.pages(f"calls/{quote(call_id, safe='')}/messages", {"mode": "in_call"})
         ]
 
-    async def summary(self, call_id: str) -> str | None:
+    async def call_summary(self, call_id: str) -> str | None:
         call = await self._get(f"calls/{quote(call_id, safe='')}")
         return as_text(call.get("summary") or call.get("shortSummary")) or None
 

@@ -18,11 +18,11 @@ from griot.notifications.clock import now
 from griot.notifications.delivery.submit import Intake
 from griot.notifications.retry import SendError
 from griot.notifications.storage.keys import digest
-from griot.notifications.storage.lease import Work, leased
+from griot.notifications.storage.lease import Lease, leased
 from griot.notifications.storage.store import StoreError, keep_trying
 from griot.voice_tools.conversations import sessions
 from griot.voice_tools.conversations.agents import TurnRequest
-from griot.voice_tools.conversations.pinning import Conversations
+from griot.voice_tools.conversations.pinning import Pinning
 from griot.voice_tools.ultravox.client import CallNotCreated, Ultravox
 from griot.voice_tools.ultravox.events import record_event
 
@@ -46,38 +46,38 @@ class CreatedCall(BaseModel):
 @dataclass
 class Creator:
     intake: Intake
-    conversations: Conversations
+    pinning: Pinning
     ultravox: Ultravox
 
     @asynccontextmanager
-    async def once(self, route: str, idempotency_key: str, body: BaseModel) -> AsyncIterator[Work]:
+    async def once(self, route: str, idempotency_key: str, body: BaseModel) -> AsyncIterator[Lease]:
         """The work of a backend's request, shared with its repeats. Raises KeyReused."""
         store, asked = self.intake.notifier.store, digest(json.dumps(body.model_dump(), sort_keys=True))
-        async with leased(store, store.keys.request(route, idempotency_key)) as work:
-            if work.done.get("asked", asked) != asked:
+        async with leased(store, store.keys.request(route, idempotency_key)) as lease:
+            if lease.done.get("asked", asked) != asked:
                 raise KeyReused
-            await work.save(asked=asked)
-            yield work
+            await lease.save(asked=asked)
+            yield lease
 
     async def for_backend(
         self,
         context: Context,
         agent: str,
         fields: Mapping[str, Any],
-        work: Work | None = None,
+        lease: Lease | None = None,
         adapt: Callable[[Request], Request] = dict,
     ) -> CreatedCall:
-        """Raises CallNotCreated. With `work`, a repeat gets the same call."""
-        if work and "created" in work.done:
-            return CreatedCall.model_validate_json(work.done["created"])
-        request_id, since = work.id if work else uuid.uuid4().hex, now()
+        """Raises CallNotCreated. With `lease`, a repeat gets the same call."""
+        if lease and "created" in lease.done:
+            return CreatedCall.model_validate_json(lease.done["created"])
+        request_id, since = lease.id if lease else uuid.uuid4().hex, now()
         id = context.conversation_id or str(uuid.UUID(request_id))
         turn = TurnRequest.model_validate({"channel": "voice", "user": context.user, "ultravox": fields})
-        config, context = await self.conversations.configure(id, agent, turn)
+        config, context = await self.pinning.configure(id, agent, turn)
         if not config.pinned:
             raise StoreError("the call's context could not be stored")  # Better known before there is a call.
         try:
-            earlier = await self.ultravox.find_call(request_id) if work and work.is_repeat else None
+            earlier = await self.ultravox.find_call(request_id) if lease and lease.is_repeat else None
         except SendError as error:
             raise CallNotCreated(
                 502, f"Ultravox cannot say whether the call exists already: {error}"
@@ -91,8 +91,8 @@ class Creator:
             model=config.model,
             prompt_version=config.prompt_version,
         )
-        if work:
-            await work.save(created=created.model_dump_json())
+        if lease:
+            await lease.save(created=created.model_dump_json())
         return created
 
     async def create(self, request: Request, request_id: str, prior_id: str | None = None) -> dict[str, Any]:

@@ -12,15 +12,15 @@ from griot.notifications.delivery.submit import Intake
 from griot.notifications.figures import counts, variants
 from griot.notifications.notifier import Notifier
 from griot.notifications.reports.report import draft, short
-from griot.notifications.reports.submission import Origin, Submission
+from griot.notifications.reports.submission import ConversationState, Submission
 from griot.notifications.storage import jobs
-from griot.notifications.storage.keys import HOUR, Place
+from griot.notifications.storage.keys import HOUR, Conversation
 from griot.notifications.storage.quota import LimitReached, Quota
 from griot.notifications.storage.store import Store
 from griot.notifications.storage.transaction import Transaction, UserErased, transact
 from griot.voice_tools.conversations import records, sessions
 from griot.voice_tools.conversations.line import Line
-from griot.voice_tools.conversations.sessions import call_place
+from griot.voice_tools.conversations.sessions import call_conversation
 from griot.voice_tools.ultravox import names
 
 LATE_REPORT_SECONDS = 3
@@ -42,51 +42,62 @@ async def record_event(
     intake: Intake, event: str, call_id: str, call: Mapping[str, Any], *, account_wide: bool = False
 ) -> None:
     """Store an event with all that follows from it. A repeat does nothing."""
-    notifier, place = intake.notifier, call_place(call_id)
+    notifier, conversation = intake.notifier, call_conversation(call_id)
     facts = {name: short(call[field]) for field, name in _ALLOWED.items() if isinstance(call.get(field), str)}
-    read_at, metadata = now(), await _context_of(notifier, place, call)
+    read_at, metadata = now(), await _context_of(notifier, conversation, call)
     synced = _synced_agent(notifier, call)
     began, capped = min(records.moment(call.get("created")) or read_at, read_at), False
 
     async def add(transaction: Transaction) -> bool:
         nonlocal capped
-        origin = Origin(read_at=now())
-        if not (session := await sessions.add_event(transaction, place, event, facts, metadata, began)):
+        conversation_state = ConversationState(read_at=now())
+        if not (
+            session := await sessions.add_event(transaction, conversation, event, facts, metadata, began)
+        ):
             return False
         context = session.context
-        await records.update(transaction, place.id, session)
+        await records.update(transaction, conversation.id, session)
         # A call that Griot creates was counted with its config request.
         if (
             synced
             and not context.conversation_id
-            and not await sessions.read_memory(transaction, place, _COUNTED)
+            and not await sessions.read_memory(transaction, conversation, _COUNTED)
         ):
-            sessions.write_memory(transaction, place, _COUNTED, "1")
+            sessions.write_memory(transaction, conversation, _COUNTED, "1")
             counts.count(transaction, "conversations", context)
             for trait in variants.TRAITS:
                 if value := getattr(context, trait):
                     variants.count_conversation(
-                        transaction, variants.Arm(synced.agent, "voice", trait, value)
+                        transaction, variants.Variant(synced.agent, "voice", trait, value)
                     )
-        about = {"call_id": place.id, "user_id": context.user_id, **context.model_dump(exclude={"user"})}
+        about = {
+            "call_id": conversation.id,
+            "user_id": context.user_id,
+            **context.model_dump(exclude={"user"}),
+        }
         line, end_reason = Line.of(session), facts.get("end_reason")
         about |= {"outcome": outcome} if (outcome := line.outcome_after(end_reason)) else {}
         notifier.publish(transaction, event, about | facts, context.user_id)
         if event == "call.ended":
             try:  # Before the event is stored, so that after a crash Ultravox's retry files the report.
                 await _report_failure(
-                    intake, place, context, origin, None if line.excuses(end_reason) else end_reason
+                    intake,
+                    conversation,
+                    context,
+                    conversation_state,
+                    None if line.excuses(end_reason) else end_reason,
                 )
             except UserErased:
-                log.info("report.erased_before_stored", extra={"call": place.id})
+                log.info("report.erased_before_stored", extra={"call": conversation.id})
             except LimitReached:
                 capped = True
-            _follow_end(transaction, place.id, account_wide)
+            _follow_end(transaction, conversation.id, account_wide)
         return True
 
     if await transact(notifier.store, add, replicated=True):
         log.info(
-            event, extra={"call": place.id, "end_reason": facts.get("end_reason"), "report_capped": capped}
+            event,
+            extra={"call": conversation.id, "end_reason": facts.get("end_reason"), "report_capped": capped},
         )
 
 
@@ -106,11 +117,15 @@ async def is_another_deployments(
     if synced := names.agent_of(call):
         return synced.deployment != deployment
     made_by_a_griot = isinstance(metadata := call.get("metadata"), dict) and REQUEST_ID in metadata
-    return made_by_a_griot and not (await sessions.read(store, call_place(call_id))).exists
+    return made_by_a_griot and not (await sessions.read(store, call_conversation(call_id))).exists
 
 
 async def _report_failure(
-    intake: Intake, place: Place, context: Context, origin: Origin, end_reason: str | None
+    intake: Intake,
+    conversation: Conversation,
+    context: Context,
+    conversation_state: ConversationState,
+    end_reason: str | None,
 ) -> None:
     """File one report for a call that ended in an error. Raises LimitReached past the hourly cap."""
     profile, keys = intake.notifier.profile, intake.notifier.keys
@@ -118,19 +133,21 @@ async def _report_failure(
     if not rule or end_reason not in rule.end_reasons:
         return
     text = fill(rule.description, end_reason=end_reason)
-    report = draft(profile, context, "system", text, rule.severity, rule.category or "", call_id=place.id)
-    once = keys.quota("call-failed", place.id)
+    report = draft(
+        profile, context, "system", text, rule.severity, rule.category or "", call_id=conversation.id
+    )
+    once = keys.quota("call-failed", conversation.id)
     hourly = Quota(keys.quota("call-failures", seconds=HOUR), report.id, rule.per_hour, HOUR)
-    await intake.submit(Submission(report, [Quota.once(once), hourly], origin=origin))
+    await intake.submit(Submission(report, [Quota.once(once), hourly], conversation_state=conversation_state))
 
 
-async def _context_of(notifier: Notifier, place: Place, call: Mapping[str, Any]) -> Context:
+async def _context_of(notifier: Notifier, conversation: Conversation, call: Mapping[str, Any]) -> Context:
     """From the call's metadata, the name of its Ultravox agent, its conversation, and the backend's key."""
     fields = dict(given) if isinstance(given := call.get("metadata"), dict) else {}
     if synced := _synced_agent(notifier, call):
         fields |= {"agent": synced.agent, "prompt_version": synced.prompt_version}
     context = await sessions.completed(notifier.store, read_flat(fields | {"model": call.get("model")}))
-    return context.completed_by(await sessions.backend_context(notifier.store, place.id))
+    return context.completed_by(await sessions.backend_context(notifier.store, conversation.id))
 
 
 def _synced_agent(notifier: Notifier, call: Mapping[str, Any]) -> names.SyncedAgent | None:

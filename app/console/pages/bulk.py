@@ -83,7 +83,7 @@ async def _select(visit: Visit, filters: Filters, action: str) -> _Selection:
 
 async def _is_undelivered(visit: Visit, head: Record) -> bool:
     """Whether it is a safeguarding report with an alert that has not gone, or with nobody to tell."""
-    if not (head.policy.confidential and (record := await visit.service.notifier.records.get(head.id))):
+    if not (head.policy.withheld and (record := await visit.service.notifier.records.get(head.id))):
         return False
     alerts = [each for each in record.deliveries if not each.is_escalation]
     return not alerts or any(each.unfinished or each.state == "dead" for each in alerts)

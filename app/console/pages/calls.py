@@ -41,7 +41,7 @@ async def open_page(visit: Visit, id: str) -> Response:
         here=f"/calls/{quote(id, safe='')}",
         transcript=transcript,
         problem=problem,
-        hides_words=visit.given.get("show") != "words" and await service.call_reader.is_private(id),
+        hides_words=visit.given.get("show") != "words" and await service.call_reader.is_withheld(id),
         reports=list(map(report_view, await service.notifier.records.get_many(call.reports))),
         takes_reports="report_bug" in service.toolbox.tools,
     )

@@ -35,9 +35,7 @@ async def open_page(visit: Visit) -> Response:
         **attention,
         records=records,
         dead=[ref for record in records for ref in record.dead_letters],
-        dismissible=[
-            ref for record in records if not record.policy.confidential for ref in record.dead_letters
-        ],
+        dismissible=[ref for record in records if not record.policy.withheld for ref in record.dead_letters],
         failures=[_failure(contact, await notifier.records.get(id)) for contact, id in failures.items()],
         unreadable=await backlog.oldest_unreadable(notifier.store, dead_letters.SHOWN),
     )

@@ -7,7 +7,7 @@ from starlette.responses import Response
 
 from griot.app.console.visit import Visit
 from griot.app.http.problems import Problem, checked
-from griot.app.routes.operator import Period, read_figures
+from griot.app.routes.operator import Days, read_figures
 from griot.config.context import Mode
 from griot.config.log import log
 from griot.config.profile import WrongField
@@ -22,7 +22,7 @@ class _PoolForm(BaseModel):
 
 
 async def open_page(visit: Visit) -> Response:
-    period = visit.query(Period)
+    period = visit.query(Days)
     return await visit.page(
         "figures", figures=await read_figures(visit.service.store, period), days=period.days
     )

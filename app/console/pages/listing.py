@@ -29,7 +29,7 @@ class Paging(BaseModel):
     skip: int = Field(0, ge=0, le=10**6)
 
 
-class Summary(NamedTuple):
+class SummaryRow(NamedTuple):
     record: Record
     alert: Alert
 
@@ -81,12 +81,12 @@ async def download(visit: Visit, extension: str) -> Response:
     return await export(visit.service.store, visit.query(Filters), extension)
 
 
-async def _summaries(visit: Visit, skip: int, count: int, *, only_open: bool) -> list[Summary]:
+async def _summaries(visit: Visit, skip: int, count: int, *, only_open: bool) -> list[SummaryRow]:
     store, found = visit.service.store, []
     for record in await visit.service.notifier.records.get_many(await summaries.latest(store, skip, count)):
         if record.state == "open" or not only_open:
             tally = await summaries.tally(store, await summaries.covered(store, record.id))
-            found.append(Summary(record, summary_alert(visit.service.profile, record.id, tally)))
+            found.append(SummaryRow(record, summary_alert(visit.service.profile, record.id, tally)))
     return found
 
 

@@ -6,7 +6,7 @@ from griot.config.context import Context
 from griot.notifications.figures import counts
 from griot.notifications.reports.report import Report, Statement
 from griot.notifications.reports.submission import Submission
-from griot.notifications.safeguarding.submission import Distress
+from griot.notifications.safeguarding.submission import DistressSubmission
 from griot.notifications.storage.transaction import Transaction
 
 
@@ -14,7 +14,7 @@ async def stored(griot, description="Le son coupe", **fields):
     report = Report(
         **{"source": "voice", "severity": "low", "category": "audio"} | fields, description=description
     )
-    distress = Distress(report, statements=[Statement(description, flagged=True)])
+    distress = DistressSubmission(report, statements=[Statement(description, flagged=True)])
     return (
         await griot.service.intake.submit(distress if report.kind == "distress" else Submission(report))
     ).id

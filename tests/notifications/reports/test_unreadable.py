@@ -3,7 +3,7 @@
 import pytest
 
 from griot.notifications.delivery import housekeeping
-from griot.notifications.storage.keys import Place
+from griot.notifications.storage.keys import Conversation
 from tests.harness import cli, eventually
 
 CHILD = {"id": "child-1"}
@@ -88,7 +88,7 @@ async def test_unreadable_working_state_loses_no_alert(start, sandbox, damaged):
     griot = await start({"oncall.escalation.steps": [{"after": 0.1, "to": "whatsapp"}]})
     store, [phone] = griot.service.store, griot.service.notifier.group("whatsapp")
     key, field = {
-        "context": (store.keys.session(Place("voice", "call-1")), "context"),
+        "context": (store.keys.session(Conversation("voice", "call-1")), "context"),
         "window": (store.keys.phone(phone.id), "gate"),
         "progress": (store.keys.escalation, "climb"),
     }[damaged]

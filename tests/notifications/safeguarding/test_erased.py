@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from griot.notifications.storage.keys import Place
+from griot.notifications.storage.keys import Conversation
 from tests.harness import eventually
 from tests.notifications.safeguarding.support import (
     CARE,
@@ -150,19 +150,19 @@ async def test_an_old_history_does_not_come_back(griot, has_expired):
     await griot.config(user=CHILD, message=WEARY)
     await erase(griot)
     if has_expired:
-        await griot.service.store.delete(griot.service.store.keys.session(Place("chat", "conv-1")))
+        await griot.service.store.delete(griot.service.store.keys.session(Conversation("chat", "conv-1")))
     await griot.config(turns=[*said(WEARY), {"role": "assistant", "content": "Je t'écoute."}])
     assert await remains(griot, "marre") == []
 
 
 async def test_an_erasure_during_a_config_request_covers_its_message(griot, monkeypatch):
-    configure = griot.service.conversations.configure
+    configure = griot.service.pinning.configure
 
     async def configure_then_erase(*arguments):
         configured = await configure(*arguments)
         await erase(griot)
         return configured
 
-    monkeypatch.setattr(griot.service.conversations, "configure", configure_then_erase)
+    monkeypatch.setattr(griot.service.pinning, "configure", configure_then_erase)
     await griot.config(user=CHILD, message=GRAVE)
     assert await remains(griot, "pendre") == []

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from griot.notifications.storage.keys import Place
+from griot.notifications.storage.keys import Conversation
 from tests.harness import eventually
 from tests.notifications.safeguarding.support import (
     BEATEN,
@@ -225,6 +225,6 @@ async def test_another_rules_report_quotes_no_distress_though_that_rule_is_off(s
 
 async def test_a_session_that_cannot_be_read_loses_no_statement(griot):
     store = griot.service.store
-    await store.call("SET", store.keys.session(Place("voice", "call-1")).name, "damaged")
+    await store.call("SET", store.keys.session(Conversation("voice", "call-1")).name, "damaged")
     assert await flag(griot, GRAVE) == "reported"
     assert await eventually(lambda: griot.reports(kind="distress"))

@@ -7,7 +7,7 @@ import pytest
 from benchmarks.alarm import Traffic, hours_to_catch, months_with_a_false_alarm
 from griot.notifications.figures import variants
 from griot.notifications.figures.variants import Day, excesses
-from griot.voice_tools.conversations.alarm import compare_arms
+from griot.voice_tools.conversations.alarm import compare_variants
 from tests.harness import eventually
 
 HAIKU, FLASH = "anthropic/claude-haiku-4.5", "google/gemini-3-flash-preview"
@@ -30,7 +30,7 @@ async def report(griot, ids, times=1):
 
 
 async def compared(griot):
-    await compare_arms(griot.service.intake, griot.service.pools)
+    await compare_variants(griot.service.intake, griot.service.pools)
     return await griot.reports(source="system")
 
 
@@ -70,7 +70,7 @@ async def test_a_conversation_counts_once_however_many_turns_and_reports(start):
     await report(griot, begun[FLASH][:2], times=3)
 
     [group] = await variants.rivals(griot.service.store)
-    assert {arm.value: tuple(map(sum, zip(*days, strict=True))) for arm, days in group.items()} == {
+    assert {each.value: tuple(map(sum, zip(*days, strict=True))) for each, days in group.items()} == {
         HAIKU: (len(begun[HAIKU]), 0),
         FLASH: (len(begun[FLASH]), 2),
     }
@@ -89,9 +89,9 @@ async def test_a_conversation_counts_once_however_many_turns_and_reports(start):
     ],
 )
 def test_what_counts_as_clearly_more(own, others, alarmed):
-    assert [each.arm for each in excesses([{"own": own, "others": others}])] == ["own"] * alarmed
+    assert [each.variant for each in excesses([{"own": own, "others": others}])] == ["own"] * alarmed
 
 
-def test_in_simulation_equal_arms_seldom_raise_it_and_a_fivefold_rate_soon_does():
+def test_in_simulation_equal_variants_seldom_raise_it_and_a_fivefold_rate_soon_does():
     assert months_with_a_false_alarm(Traffic(300, 0.01), 60) < 3
     assert statistics.median(hours_to_catch(Traffic(1000, 0.01), 5, 20)) < 72

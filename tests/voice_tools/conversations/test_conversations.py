@@ -11,7 +11,7 @@ from griot.app.configuration import offline_agents
 from griot.config.context import Context
 from griot.config.env import Env
 from griot.config.profile import SHIPPED
-from griot.notifications.storage.keys import Place
+from griot.notifications.storage.keys import Conversation
 from griot.voice_tools.conversations.agents import TurnRequest
 from tests.harness import cli, edited_profile
 
@@ -34,7 +34,7 @@ async def test_ten_thousand_conversations_split_by_weight_and_none_moves_after_a
     monkeypatch.setattr("griot.voice_tools.conversations.pinning.STORE_SECONDS", 30)
 
     async def models(pool):
-        conversations = (await start(worker=False, **{POOL: pool})).service.conversations
+        conversations = (await start(worker=False, **{POOL: pool})).service.pinning
         found = []
         for batch in range(100):
             ids = (f"c-{batch}-{n}" for n in range(100))
@@ -190,7 +190,7 @@ async def test_a_conversation_keeps_its_prompt_across_a_deploy_until_idle_for_an
     assert fresh["prompt_version"] != old["prompt_version"] and "Nouvelle consigne." in system(fresh)[0]
 
     store = deployed.service.store
-    key = store.keys.session(Place("chat", "conv-1")).name
+    key = store.keys.session(Conversation("chat", "conv-1")).name
     for idle, expected in [(3500, old), (3601, fresh)]:
         version, at = (await store.call("HGET", key, "p:k12:chat")).split()
         await store.call("HSET", key, "p:k12:chat", f"{version} {int(at) - idle}")

@@ -9,7 +9,7 @@ import phonenumbers
 import pytest
 
 from griot.notifications.reports import phones
-from griot.notifications.storage.keys import Place, digest
+from griot.notifications.storage.keys import Conversation, digest
 from tests.harness import cli, eventually
 from tests.stored import contents
 from tests.voice_tools.conversations.support import AWA, end, found, live_call, shown, with_book
@@ -27,7 +27,7 @@ async def test_a_record_has_every_tool_use_and_no_words_and_outlives_its_session
     await call.bill()
     await griot.service.recorder.catch_up()
     store = griot.service.store
-    await store.delete(store.keys.session(Place("voice", call.id)))
+    await store.delete(store.keys.session(Conversation("voice", call.id)))
 
     record = await shown(griot, call.id)
 
@@ -131,7 +131,7 @@ async def test_erasure_removes_a_call_for_good_even_after_its_session_has_expire
     call = await live_call(griot, sandbox)
     await call.use("check_answer", answer="2", expression="1+1")
     await griot.service.recorder.catch_up()
-    store, session = griot.service.store, griot.service.store.keys.session(Place("voice", call.id))
+    store, session = griot.service.store, griot.service.store.keys.session(Conversation("voice", call.id))
     await store.delete(session)
 
     assert (await griot.operator("DELETE", "/api/users/u-42")).json()["calls"] == 1

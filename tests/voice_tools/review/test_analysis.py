@@ -102,7 +102,7 @@ async def test_the_mark_that_the_first_release_left_after_distress_withholds_the
     path = f"/api/voice/calls/{call.id}"
     assert "Son tonton" in (await griot.backend("GET", path)).text
 
-    await sessions.remember(griot.service.store, sessions.call_place(call.id), "private", "1")
+    await sessions.remember(griot.service.store, sessions.call_conversation(call.id), "private", "1")
 
     assert "Son tonton" not in (await griot.backend("GET", path)).text
 

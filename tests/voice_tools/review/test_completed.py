@@ -18,7 +18,7 @@ from tests.voice_tools.conversations.support import AWA, completed, crm, end, li
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):
     monkeypatch.setattr("griot.voice_tools.review.completion.FETCH_PAUSES", (0.05, 0.05))
-    monkeypatch.setattr("griot.voice_tools.review.completion.SUMMARY_PAUSES", (0.5, 1))
+    monkeypatch.setattr("griot.voice_tools.review.completion.CALL_SUMMARY_PAUSES", (0.5, 1))
 
 
 async def test_it_goes_once_signed_and_only_by_its_exact_name(start, sandbox):

@@ -6,7 +6,7 @@ from starlette.responses import Response
 
 from griot.evals.drafts import draft_case
 from griot.notifications.oncall import triage
-from griot.notifications.storage.keys import Place
+from griot.notifications.storage.keys import Conversation
 from tests.harness import eventually
 from tests.notifications.safeguarding.support import CARE, GRAVE, mailed, told_to_team
 from tests.stored import contents
@@ -81,7 +81,7 @@ async def test_a_report_on_an_old_call_gets_its_context_and_transcript_and_makes
     for role, text in [("agent", "Quel est le taux ?"), ("user", "Dix-huit"), ("agent", "Au revoir")]:
         call.say(role, text)
     await end(call)
-    await griot.service.store.delete(griot.service.store.keys.session(Place("voice", call.id)))
+    await griot.service.store.delete(griot.service.store.keys.session(Conversation("voice", call.id)))
 
     reply = await griot.backend(
         "POST", "/api/reports", {"description": "It hung up", "call_id": f" {call.id}"}

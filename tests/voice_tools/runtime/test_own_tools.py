@@ -8,7 +8,7 @@ import pytest
 from standardwebhooks import Webhook
 from starlette.responses import JSONResponse, Response
 
-from griot.notifications.storage.keys import Place
+from griot.notifications.storage.keys import Conversation
 from griot.voice_tools.testing import OfflineCall
 from tests.harness import cli, edited_profile, eventually
 
@@ -117,7 +117,9 @@ async def test_a_repeat_of_a_call_whose_process_died_is_not_refused_for_ever(sta
     griot = await start(GRIOT_PROFILE=str(folder))
     await griot.voice("book", slot="nine")
     store = griot.service.store
-    await store.call("DEL", store.keys.session(Place("voice", "call-1")).name)  # Its reply was never saved.
+    await store.call(
+        "DEL", store.keys.session(Conversation("voice", "call-1")).name
+    )  # Its reply was never saved.
     assert [(await griot.voice("book", slot="nine")).json()["status"] for _ in range(2)] == [
         "unavailable",
         "booked",

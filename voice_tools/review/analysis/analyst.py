@@ -12,7 +12,7 @@ from griot.notifications.storage.keys import DAY, digest
 from griot.notifications.storage.quota import LimitReached, Quota
 from griot.notifications.storage.transaction import spend
 from griot.voice_tools.conversations import records
-from griot.voice_tools.conversations.sessions import call_place
+from griot.voice_tools.conversations.sessions import call_conversation
 from griot.voice_tools.llm import Usage
 from griot.voice_tools.review.analysis.findings import Findings
 from griot.voice_tools.review.analysis.questions import Line
@@ -35,15 +35,15 @@ class Analyst:
         self, call_id: str, transcript: Transcript, seconds: float = ANALYSIS_SECONDS
     ) -> Reading:
         """The values, or else the cause, go on the call's record."""
-        place, turns = call_place(call_id), transcript.turns
+        conversation, turns = call_conversation(call_id), transcript.turns
         _, session = await records.current(self._store, call_id)
         if session.was_erased:
             return Reading(error="its user was erased")
         # If the rules fail here, their own job tries again.
         with suppress(Exception), self._reviewer.failures.watching_review("voice"):
-            await self._reviewer.after_call(place, session, turns)
+            await self._reviewer.after_call(conversation, session, turns)
         reading = await self._read(call_id, transcript, seconds)
-        await self._findings.file(place, session, turns, reading.answers)
+        await self._findings.file(conversation, session, turns, reading.answers)
         values = (
             {}
             if reading.error

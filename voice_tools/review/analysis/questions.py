@@ -30,7 +30,7 @@ Fields = Mapping[str, AnalysisField]
 Line = dict[str, str]
 
 
-class Answer(NamedTuple):
+class FieldValue(NamedTuple):
     value: Any
     quote: str
     turn: Turn | None
@@ -99,7 +99,7 @@ def _object(properties: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def read_reply(text: str, fields: Fields, turns: Sequence[Turn]) -> dict[str, Answer]:
+def read_reply(text: str, fields: Fields, turns: Sequence[Turn]) -> dict[str, FieldValue]:
     """Raises ValueError. Only a reply with every field counts."""
     try:
         reply = json.loads(text)
@@ -107,7 +107,7 @@ def read_reply(text: str, fields: Fields, turns: Sequence[Turn]) -> dict[str, An
     except (KeyError, TypeError, RecursionError):
         raise ValueError("a field is missing") from None
     return {
-        name: Answer(_value(fields[name], value), cut(quote, _MAX_TEXT), _turn_with(quote, turns))
+        name: FieldValue(_value(fields[name], value), cut(quote, _MAX_TEXT), _turn_with(quote, turns))
         for name, (value, quote) in given.items()
     }
 
@@ -128,10 +128,10 @@ def _turn_with(quote: str, turns: Sequence[Turn]) -> Turn | None:
     return None
 
 
-def merged(of_parts: Sequence[dict[str, Answer]]) -> dict[str, Answer]:
+def merged(of_parts: Sequence[dict[str, FieldValue]]) -> dict[str, FieldValue]:
     """True if any part says so, a confirmed quote first. For other values, the last part that tells."""
 
-    def weight(answer: Answer) -> tuple[bool, ...]:
+    def weight(answer: FieldValue) -> tuple[bool, ...]:
         return answer.value is True, answer.value is True and bool(answer.turn), answer.value is not None
 
     return (

@@ -16,7 +16,7 @@ from griot.notifications.reports.turns import Turn
 from griot.notifications.retry import SendError
 from griot.voice_tools.llm import EndpointSettings, Stop, Usage, complete
 from griot.voice_tools.review.analysis import questions
-from griot.voice_tools.review.analysis.questions import Answer, Fields, Line
+from griot.voice_tools.review.analysis.questions import Fields, FieldValue, Line
 
 PAUSES = (1, 4)
 """Before the second try and the third."""
@@ -33,7 +33,7 @@ class AnalysisSettings(EnvSettings):
 class Reading:
     """It has the answers of the parts that were read, even if another part failed."""
 
-    answers: dict[str, Answer] = field(default_factory=dict)
+    answers: dict[str, FieldValue] = field(default_factory=dict)
     bills: list[Usage] = field(default_factory=list)
     error: str | None = None
     """In Griot's words, since a provider's may quote the transcript."""
@@ -49,7 +49,7 @@ class ModelReader(NamedTuple):
         self, http: httpx.AsyncClient, lines: Sequence[Line], turns: Sequence[Turn], seconds: float
     ) -> Reading:
         reading, parts = Reading(), questions.parts(lines)
-        found: dict[int, dict[str, Answer]] = {}
+        found: dict[int, dict[str, FieldValue]] = {}
 
         async def read_part(index: int) -> None:
             for pause in (*PAUSES, None):
@@ -71,7 +71,7 @@ class ModelReader(NamedTuple):
 
     async def _ask(
         self, http: httpx.AsyncClient, part: list[Line], turns: Sequence[Turn], bills: list[Usage]
-    ) -> dict[str, Answer]:
+    ) -> dict[str, FieldValue]:
         request = questions.request(self.model, self.fields, part)
         request |= {"provider": _ROUTING} if self.endpoint.is_openrouter else {}
         choice = (await complete(self.endpoint, http, request, REQUEST_SECONDS, bills.append)).choice

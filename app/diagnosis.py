@@ -1,7 +1,7 @@
 from typing import Literal, NamedTuple
 
 
-class Finding(NamedTuple):
+class Diagnosis(NamedTuple):
     level: Literal["ok", "warn", "FAIL", "..."]
     subject: str
     detail: str
