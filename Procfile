@@ -1,2 +1,2 @@
-release: python -m app doctor --offline
-web: python -m app serve
+release: python -m griot doctor --offline
+web: python -m griot serve

@@ -1,8 +1,7 @@
 """Assembling the ASGI application."""
 
 import re
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import Sequence
 from functools import cache, partial
 
 from starlette.applications import Starlette
@@ -36,22 +35,10 @@ def assemble(service: Service, *, worker: bool = True) -> Starlette:
         routes=[*mount(service, endpoints), Route("/openapi.json", openapi), *console.routes(service)],
         middleware=[Middleware(_AppCors, origins=origins)] if origins else [],
         exception_handlers={HTTPException: partial(_http_error, service), Exception: _crash},
-        lifespan=lambda app: running(service, worker=worker, web=True),
+        lifespan=lambda app: service.running(worker=worker),
     )
     app.router.redirect_slashes = False  # Providers follow a redirect with GET, or count it as success.
     return app
-
-
-@asynccontextmanager
-async def running(service: Service, *, worker: bool, web: bool) -> AsyncIterator[None]:
-    """Run the worker if asked. On the way out, let it finish the sends in hand, then close everything."""
-    if web:
-        await service.pools.refresh_if_possible()
-    service.start(worker=worker, web=web)
-    try:
-        yield
-    finally:
-        await service.aclose()
 
 
 class _AppCors:

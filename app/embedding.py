@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from urllib.parse import urlsplit
 
 from starlette.routing import Router
@@ -25,18 +25,20 @@ class App:
         logs.configure_own(own.log_level, exceptions=own.log_exceptions)
         self._worker = worker
         self._running: dict[asyncio.AbstractEventLoop, ASGIApp] = {}
+        self._never_stopped = AsyncExitStack()
         self._prefixes = {""}
 
     @asynccontextmanager
     async def lifespan(self, host: object = None) -> AsyncIterator[None]:
         """For a host application's `lifespan=`, since a mounted application is not told of start-up."""
-        service = self._start()
-        try:
-            await service.pools.refresh_if_possible()
-            yield
-        finally:
-            self._running.pop(asyncio.get_running_loop(), None)
-            await service.aclose()
+        service, loop = Service(self._configuration), asyncio.get_running_loop()
+        self._running = {each: app for each, app in self._running.items() if not each.is_closed()}
+        self._running[loop] = assemble(service)
+        async with service.running(worker=self._worker):
+            try:
+                yield
+            finally:
+                self._running.pop(loop, None)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
@@ -46,16 +48,9 @@ class App:
                 "Griot starts now, and cannot finish its sends at exit. Give its lifespan to the host app."
             )
             log.warning("lifespan.not_started", extra={"detail": advice})
-            self._start()
+            await self._never_stopped.enter_async_context(self.lifespan())
         self._check_prefix(scope.get("root_path", ""))
         return await self._running[loop](scope, receive, send)
-
-    def _start(self) -> Service:
-        service = Service(self._configuration)
-        self._running = {loop: app for loop, app in self._running.items() if not loop.is_closed()}
-        self._running[asyncio.get_running_loop()] = assemble(service)
-        service.start(worker=self._worker, web=True)
-        return service
 
     def _check_prefix(self, prefix: str) -> None:
         url = self._configuration.settings.public_url

@@ -7,7 +7,7 @@ import signal
 import uvloop
 
 from griot.app import logs, traces
-from griot.app.asgi import assemble, running
+from griot.app.asgi import assemble
 from griot.app.configuration import read_configuration
 from griot.app.server import listen, serving
 from griot.app.service import Service
@@ -39,7 +39,7 @@ def worker() -> None:
 
     async def run() -> None:
         service, stop = _start()
-        async with running(service, worker=True, web=False):
+        async with service.running(web=False):
             await asyncio.sleep(0)
             _tune_garbage_collector()
             log.info("working")

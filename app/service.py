@@ -1,6 +1,8 @@
 """Everything that a process needs, built from a checked configuration. Building opens no connection."""
 
 import asyncio
+from collections.abc import AsyncIterator
+from contextlib import aclosing, asynccontextmanager
 from functools import partial
 from typing import assert_never
 
@@ -91,15 +93,20 @@ class Service:
         self._working: asyncio.Task[None] | None = None
         self._background: list[asyncio.Task[None]] = []
 
-    def start(self, *, worker: bool, web: bool) -> None:
+    @asynccontextmanager
+    async def running(self, *, worker: bool = True, web: bool = True) -> AsyncIterator[None]:
+        """Every process starts and ends here. On the way out, it finishes the sends in hand."""
         for warning in self.warnings:
             log.warning("settings.warning", extra={"detail": warning})
-        if web:
-            self._background = list(map(asyncio.create_task, [self.pools.follow(), self.reviewer.warm_up()]))
-        self._background.append(asyncio.create_task(self.durability.watch()))
-        if worker:
-            self.worker = Worker(self.notifier, self._run_job, self.settings.heartbeat_seconds)
-            self._working = asyncio.create_task(self.worker.run())
+        async with aclosing(self):
+            self._background.append(asyncio.create_task(self.durability.watch()))
+            if web:
+                await self.pools.refresh_if_possible()
+                self._background += map(asyncio.create_task, [self.pools.follow(), self.reviewer.warm_up()])
+            if worker:
+                self.worker = Worker(self.notifier, self._run_job, self.settings.heartbeat_seconds)
+                self._working = asyncio.create_task(self.worker.run())
+            yield
 
     def stop_worker(self) -> None:
         """It takes no more jobs. `aclose` waits for those in hand."""

@@ -75,9 +75,7 @@ def main() -> None:
         hours = hours_to_catch(traffic, 5, months)
         median, p90 = statistics.median(hours), statistics.quantiles(hours, n=10)[-1]
         print(f"{traffic.per_day:,} conversations a day")
-        print(
-            f"  equal variants: a false alarm in {months_with_a_false_alarm(traffic, months)} of {months} months"
-        )
+        print(f"  if equal: a false alarm in {months_with_a_false_alarm(traffic, months)} of {months} months")
         print(f"  fivefold: caught in {median:.0f} h at the median, {p90:.0f} h at p90")
 
 

@@ -69,7 +69,7 @@ class Rig:
         return server
 
     async def griot(self, *args: str, **settings: str) -> Server:
-        server = self.spawn([sys.executable, "-m", "app", *args], free_port(), settings)
+        server = self.spawn([sys.executable, "-m", "griot", *args], free_port(), settings)
         return await ready(server) if args[0] == "serve" else server
 
     async def peers(self) -> Server:

@@ -1,7 +1,7 @@
-"""A deploy from version 0.1, with real processes of both versions on one Redis.
+"""A deploy from the last release, with real processes of both versions on one Redis.
 
-    git worktree add ../griot-0.1 87321ea && ../griot-0.1/scripts/setup requirements.txt
-    python -m benchmarks.upgrade ../griot-0.1 [--snapshot]
+    git worktree add ../griot-released 21591aa && ../griot-released/scripts/setup requirements.txt
+    python -m benchmarks.upgrade ../griot-released [--snapshot FILE]
 
 First the old version is killed with every kind of job queued, and this one must finish them. Then both
 take reports side by side, the old one stops, and every report must have been sent. `--snapshot` also
@@ -25,9 +25,8 @@ from griot.app.sandbox import Sandbox, open_sandbox
 from griot.app.sandbox.redis import RedisProcess
 from tests.faults.support import emailed, pinged
 from tests.harness import Client, Process, edited_profile, eventually
-from tests.stored import SNAPSHOTS, dump
+from tests.stored import dump
 
-SNAPSHOT = SNAPSHOTS / "queue-0.1.json"
 PROFILE = {
     "oncall.flood.pings": 0,
     "oncall.receipt_timeout": 20,
@@ -71,7 +70,7 @@ async def leave_work(serve: Serve, sandbox: Sandbox, checkout: Path) -> dict[str
     process.kill()
     sandbox.mail.faults.delay = lambda: 0
     process, web = await serve("--no-worker", checkout=checkout)
-    owed["emails"].append(await web.file("in the outbox"))
+    owed["emails"].append(await web.file("not yet taken"))
     process.kill()
     return owed
 
@@ -104,7 +103,7 @@ async def side_by_side(serve: Serve, sandbox: Sandbox, checkout: Path, new: Clie
     print(f"side by side: {len(ids)} reports, none missing, {repeats} of {2 * len(ids)} alerts repeated")
 
 
-async def run(checkout: Path, snapshot: bool, folder: Path) -> None:
+async def run(checkout: Path, snapshot: Path | None, folder: Path) -> None:
     async with AsyncExitStack() as stack:
         sandbox = await stack.enter_async_context(open_sandbox())
         redis = RedisProcess(folder / "redis")
@@ -123,23 +122,21 @@ async def run(checkout: Path, snapshot: bool, folder: Path) -> None:
 
         owed = await leave_work(serve, sandbox, checkout)
         if snapshot:
-            SNAPSHOT.write_text(json.dumps({"owed": owed, "keys": dump(redis)}, separators=(",", ":")) + "\n")
+            snapshot.write_text(json.dumps({"owed": owed, "keys": dump(redis)}, separators=(",", ":")) + "\n")
         _, new = await serve()
 
         async def finished() -> bool:
             return not await left_undone(new, owed)
 
         await eventually(finished, 60)
-        print(
-            "after a kill: retries, sends in hand, the outbox, a receipt check, a timer, a transcript: done"
-        )
+        print("after a kill: retries, sends in hand, a new job, a receipt check, a timer, a transcript: done")
         await side_by_side(serve, sandbox, checkout, new)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("checkout", type=Path)
-    parser.add_argument("--snapshot", action="store_true")
+    parser.add_argument("--snapshot", type=Path)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory(prefix="griot-upgrade-") as scratch:
         sys.exit(asyncio.run(run(options.checkout.resolve(), options.snapshot, Path(scratch))))

@@ -1,11 +1,15 @@
-"""Griot's public names. The code is in the folders that this one links to.
+"""Griot's public names. The code is in a checkout's top-level folders, which a build puts in here.
 
 Each is imported when it is first asked for, so that no command pays for what it does not use.
 """
 
 from collections.abc import Mapping
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING
+
+if not Path(__file__).with_name("app").is_dir():  # A checkout that has lost its links, as a zip does.
+    __path__.append(str(Path(__file__).parents[1]))
 
 from griot.app import __version__
 
@@ -14,14 +18,14 @@ __all__ = ["App", "ConfigError", "Reply", "ToolCall", "__version__", "create_app
 if TYPE_CHECKING:
     from griot.app.embedding import App
     from griot.config.files import ConfigError
-    from griot.voice_tools import Reply, ToolCall, tool
+    from griot.voice_tools.runtime.definition import Reply, ToolCall, tool
 else:
 
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module 'griot' has no attribute {name!r}")
-        module = {"App": "app.embedding", "ConfigError": "config.files"}.get(name, "voice_tools")
-        return getattr(import_module(f"griot.{module}"), name)
+        modules = {"App": "app.embedding", "ConfigError": "config.files"}
+        return getattr(import_module(f"griot.{modules.get(name, 'voice_tools.runtime.definition')}"), name)
 
 
 def create_app(*, worker: bool = True, settings: Mapping[str, str] | None = None) -> "App":

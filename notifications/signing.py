@@ -10,7 +10,7 @@ from typing import Annotated, Any
 from itsdangerous import BadData, URLSafeTimedSerializer
 from pydantic import BeforeValidator, Field, ValidationInfo
 
-from griot.config.env import note_guessable, split_secrets, warn
+from griot.config.env import note_guessable, split_secrets
 from griot.config.guessable import weakness
 from griot.config.settings import Settings
 
@@ -47,40 +47,24 @@ class Links:
         return f"{self._base}/console/link/{token}" if self._base and token else None
 
 
-def webhook_secret(key: bytes | None = None) -> str:
-    """A key, or a new one, written as the specification asks."""
-    return f"whsec_{base64.b64encode(key or secrets.token_bytes(32)).decode()}"
-
-
-def decode_secret(secret: str) -> bytes | None:
-    """The key that a secret spells in base64. None if it is not base64."""
-    encoded = secret.removeprefix("whsec_").rstrip("=")
-    try:
-        return base64.b64decode(encoded + "=" * (-len(encoded) % 4), validate=True)
-    except ValueError:
-        return None
-
-
-def _weakness(secret: str, key: bytes | None) -> str | None:
-    """A weak secret is no stronger for being written as whsec_ and base64."""
-    if key and secret.startswith("whsec_"):
-        return weakness(key.decode("latin-1"), "bytes") or weakness(secret.removeprefix("whsec_"))
-    return weakness(secret)
+def webhook_secret() -> str:
+    """A new key, written as the specification asks."""
+    return f"whsec_{base64.b64encode(secrets.token_bytes(32)).decode()}"
 
 
 def _webhook_key(secret: str, info: ValidationInfo) -> bytes:
-    key = decode_secret(secret)
-    note_guessable(info, _weakness(secret, key), "griot webhook-secret")
-    if key:
-        return key
-    if key is not None or secret.startswith("whsec_"):
+    encoded = secret.removeprefix("whsec_").rstrip("=")
+    try:
+        key = base64.b64decode(encoded + "=" * (-len(encoded) % 4), validate=True)
+    except ValueError:
+        key = b""
+    if not key:
         raise ValueError("should be whsec_ followed by base64; griot webhook-secret makes one")
-    warn(
-        info,
-        "has a secret that is not base64. It signs as it is, but a Standard Webhooks library will reject "
-        "the signature. Run griot webhook-secret for a new one, or add --convert to keep the same key.",
+    # A weak secret is no stronger for being written in base64.
+    note_guessable(
+        info, weakness(key.decode("latin-1"), "bytes") or weakness(encoded), "griot webhook-secret"
     )
-    return secret.encode()
+    return key
 
 
 def _webhook_keys(value: object, info: ValidationInfo) -> object:

@@ -105,7 +105,7 @@ class Process:
         )
         if checkout:
             self.settings["PYTHONPATH"] = str(checkout)
-        self._command = [checkout / ".venv/bin/python" if checkout else sys.executable, "-m", "app", *args]
+        self._command = [checkout / ".venv/bin/python" if checkout else sys.executable, "-m", "griot", *args]
         self.start()
 
     def start(self):

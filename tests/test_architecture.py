@@ -49,3 +49,11 @@ def test_redis_commands_are_written_only_where_a_stored_thing_is_defined():
             for name in ("records", "search", "pools", "sessions", "pins")
         ),
     }
+
+
+def test_nothing_in_app_but_the_sandbox_talks_to_redis_itself():
+    own = re.compile(
+        r"""store\.(call|run|redis|fields|delete|any_exists)\b|Transaction|\bwrite\(.*store|from redis"""
+    )
+    ways_in = [path for path in SOURCES if path.parts[0] == "app" and path.parts[1] != "sandbox"]
+    assert ways_in and [path for path in ways_in if own.search((ROOT / path).read_text())] == []

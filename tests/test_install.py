@@ -6,6 +6,7 @@ import subprocess
 import sys
 import sysconfig
 import zipfile
+from pathlib import Path
 
 import pytest
 
@@ -17,13 +18,12 @@ pytestmark = pytest.mark.slow
 BUILT_FROM = ("griot", "app", "config", "evals", "notifications", "tutor", "voice_tools", ".editable")
 PROJECTS_TEST = """
 import asyncio, importlib.util
-import app.db, config.settings, griot, voice_tools
+import app.db, config.settings, griot
 from griot.testing import OfflineCall
-from voice_tools.arithmetic import check_answer
-from voice_tools.testing import OfflineCall as Released
+from griot.tutor.arithmetic import check_answer
 
-assert config.settings.OURS and voice_tools.tool is griot.tool and Released is OfflineCall
-assert not any(map(importlib.util.find_spec, ["notifications", "evals", "tutor"]))
+assert config.settings.OURS and griot.tool
+assert not any(map(importlib.util.find_spec, ["notifications", "evals", "tutor", "voice_tools"]))
 assert check_answer("8", "3 + 5", None, ["en"]).status == "correct"
 assert asyncio.run(OfflineCall.of("voice").use("book_visit", day="2027-01-04")).status == "unknown"
 assert asyncio.run(OfflineCall.of("deblo").use("report_bug", description="x")).status == "reported"
@@ -39,12 +39,17 @@ def run(*command, cwd=None):
 
 @pytest.fixture
 def checkout(tmp_path):
+    """Without its links: each is a file that holds its target, as in a zip or with `core.symlinks=false`."""
     checkout = tmp_path / "checkout"
     for name in BUILT_FROM:
         shutil.copytree(
             ROOT / name, checkout / name, symlinks=True, ignore=shutil.ignore_patterns("__pycache__")
         )
-    for name in ("pyproject.toml", "README.md"):
+    for link in filter(Path.is_symlink, list((checkout / "griot").iterdir())):
+        target = link.readlink()
+        link.unlink()
+        link.write_text(str(target))
+    for name in ("pyproject.toml", "README.md", "Procfile"):
         shutil.copy(ROOT / name, checkout)
     return checkout
 
@@ -57,7 +62,7 @@ def python(tmp_path):
     dependencies = tmp_path / "dependencies"
     dependencies.mkdir()
     for each in os.scandir(sysconfig.get_path("purelib")):
-        if not each.name.startswith(("griot", "voice_tools")):
+        if not each.name.startswith(("griot", "_griot")):
             (dependencies / each.name).symlink_to(each.path)
     (packages / "dependencies.pth").write_text(f"{dependencies}\n")
     return tmp_path / "venv/bin/python"
@@ -75,10 +80,18 @@ def source(kind, checkout):
         for command in (["init"], ["add", "."], [*identity, "commit", "-m", "."]):
             run("git", *command, cwd=checkout)
         return [f"git+file://{checkout}"]
+    if kind == "zip":
+        return [shutil.make_archive(checkout, "zip", checkout.parent, checkout.name)]
     return ["--editable", checkout] if kind == "editable" else [built(checkout, kind)]
 
 
-@pytest.mark.parametrize("kind", ["wheel", "sdist", "git", "editable"])
+def assert_the_procfile_runs(python, folder):
+    for line in (ROOT / "Procfile").read_text().splitlines():
+        _, program, *arguments = line.split()
+        assert program == "python" and "Usage" in run(python, *arguments, "--help", cwd=folder)
+
+
+@pytest.mark.parametrize("kind", ["wheel", "sdist", "git", "zip", "editable"])
 def test_it_installs_beside_a_projects_own_app_and_config(kind, checkout, python, tmp_path):
     if kind == "git" and not shutil.which("git"):
         pytest.skip("needs git")
@@ -89,17 +102,28 @@ def test_it_installs_beside_a_projects_own_app_and_config(kind, checkout, python
 
     run(python, "-c", PROJECTS_TEST, cwd=project)
     assert run(python.with_name("griot"), "--version", cwd=project) == f"griot {__version__}\n"
+    assert_the_procfile_runs(python, project)
 
 
-def test_the_wheel_holds_griot_and_the_released_names_alone(checkout):
-    names = {
-        name for name in zipfile.ZipFile(built(checkout, "wheel")).namelist() if ".dist-info/" not in name
-    }
-    released = {f"voice_tools/{name}" for name in ("__init__.py", "arithmetic.py", "testing.py", "py.typed")}
-    assert {name for name in names if not name.startswith("griot/")} == released
+def test_the_wheel_holds_griot_alone_and_is_the_same_with_links(checkout, tmp_path):
+    run(
+        sys.executable,
+        "-m",
+        "hatchling",
+        "build",
+        "--target",
+        "wheel",
+        "--directory",
+        tmp_path / "linked",
+        cwd=ROOT,
+    )
+    names, linked = (
+        {name for name in zipfile.ZipFile(wheel).namelist() if ".dist-info/" not in name}
+        for wheel in (built(checkout, "wheel"), *(tmp_path / "linked").iterdir())
+    )
+    assert names == linked and all(name.startswith("griot/") for name in names)
     assert {"griot/py.typed", "griot/app/console/templates/base.html"} <= names
 
 
-def test_a_released_procfile_and_the_released_names_work_in_a_checkout(checkout, python):
-    assert "serve" in run(python, "-m", "app", "--help", cwd=checkout)
-    run(python, "-c", "import voice_tools.arithmetic, voice_tools.testing", cwd=checkout)
+def test_the_procfile_runs_in_a_checkout_that_is_not_installed(checkout, python):
+    assert_the_procfile_runs(python, checkout)

@@ -1,7 +1,6 @@
 """The top-level commands of `griot`, and its groups of commands."""
 
 import asyncio
-import sys
 from typing import Annotated, Literal
 
 import typer
@@ -9,7 +8,7 @@ import uvloop
 
 from griot.app import __version__, logs, processes, traces
 from griot.app.cli import calls, evals, pool, profile, reports, ultravox
-from griot.app.cli.common import fail, print_json, with_service
+from griot.app.cli.common import print_json, with_service
 from griot.app.doctor import run_checks
 from griot.config.env import Env
 from griot.notifications import signing
@@ -100,19 +99,9 @@ def doctor(
 
 
 @app.command()
-def webhook_secret(
-    convert: Annotated[
-        bool, typer.Option("--convert", help="Read a secret from standard input, and keep its key.")
-    ] = False,
-) -> None:
+def webhook_secret() -> None:
     """Print a secret for a subscriber or GRIOT_FORWARD_SECRET, as Standard Webhooks libraries expect it."""
-    if not convert:
-        typer.echo(signing.webhook_secret())
-        return
-    old = typer.prompt("Secret", hide_input=True, err=True) if sys.stdin.isatty() else sys.stdin.read()
-    if not (old := old.strip()) or "," in old:
-        fail("--convert: give one secret on standard input.")
-    typer.echo(signing.webhook_secret(signing.decode_secret(old) or old.encode()))
+    typer.echo(signing.webhook_secret())
 
 
 @users.command()

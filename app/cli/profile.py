@@ -18,13 +18,13 @@ from griot.config.profile import SHIPPED, WrongField, load_profile, shipped_prof
 from griot.notifications.channels.whatsapp import content_template, template_objections
 from griot.notifications.http import new_client
 from griot.notifications.reports.kinds import SAFEGUARDING
-from griot.voice_tools import Reply
 from griot.voice_tools.conversations.agents import Agents
 from griot.voice_tools.conversations.openrouter import cache_minimum, estimate_prefix_tokens
 from griot.voice_tools.conversations.pins import release_prompts
+from griot.voice_tools.offline import OfflineCall
+from griot.voice_tools.runtime.definition import Reply
 from griot.voice_tools.runtime.loading import load_toolbox
 from griot.voice_tools.runtime.schemas import parameters
-from griot.voice_tools.testing import OfflineCall
 
 app = typer.Typer(
     help="Look at the profile that GRIOT_PROFILE names, check it, or start one.", no_args_is_help=True

@@ -10,9 +10,10 @@ from griot.app.http.auth import matches
 from griot.app.http.problems import Problem
 from griot.app.service import Service
 from griot.notifications.signing import Signer
-from griot.notifications.storage.keys import DAY, HOUR, Key, digest
+from griot.notifications.storage import sign_outs
+from griot.notifications.storage.keys import DAY, HOUR, digest
 from griot.notifications.storage.quota import LimitReached, Quota
-from griot.notifications.storage.transaction import refund, spend, write
+from griot.notifications.storage.transaction import refund, spend
 
 COOKIE = "griot_console"
 SESSION_SECONDS = 12 * HOUR
@@ -38,7 +39,7 @@ class Sessions:
 
     async def read(self, cookie: str) -> str | None:
         id: str | None = next(filter(None, (each.read(cookie) for each in self._signers.values())), None)
-        return id if id and not await self._store.any_exists([self._ended(id).name]) else None
+        return id if id and not await sign_outs.has(self._store, id) else None
 
     def new_browser(self) -> str:
         return self._browsers.sign(secrets.token_urlsafe(9)) or ""
@@ -60,10 +61,7 @@ class Sessions:
 
     async def end(self, id: str) -> None:
         """Copies of the cookie stop working too."""
-        await write(self._store, "HSET", self._ended(id), "ended", 1)
-
-    def _ended(self, id: str) -> Key:
-        return self._store.keys.quota("signed-out", id, seconds=SESSION_SECONDS)
+        await sign_outs.add(self._store, id, SESSION_SECONDS)
 
     def _quotas(self, request: Request, attempt: str) -> list[Quota]:
         """An address may be forged, so strangers also share one limit. A known browser has its own."""

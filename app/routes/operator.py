@@ -1,15 +1,12 @@
 """Reading reports and their figures, and acting on them."""
 
-from contextlib import suppress
 from typing import Annotated, TypeVar
 
 from pydantic import AfterValidator, BaseModel, Field
-from starlette.requests import Request
 from starlette.responses import Response
 
 from griot.app.http.auth import OPERATOR
-from griot.app.http.bodies import parse_object, read_bytes
-from griot.app.http.problems import Problem, checked
+from griot.app.http.problems import Problem
 from griot.app.http.routing import route
 from griot.app.http.streaming import stream_items
 from griot.app.service import Service
@@ -98,14 +95,10 @@ async def acknowledge(service: Service, id: Reference) -> ReportView | NoticeVie
     return await _change(service, id, Change("acknowledged", by="api"))
 
 
-@route("POST", "/api/reports/{id}/resolve", OPERATOR, sent=Resolution)
-async def resolve(service: Service, id: Reference, request: Request) -> ReportView | NoticeView:
+@route("POST", "/api/reports/{id}/resolve", OPERATOR)
+async def resolve(service: Service, id: Reference, body: Resolution) -> ReportView | NoticeView:
     """Close a report, with an optional note."""
-    body, given = await read_bytes(request), {}
-    with suppress(Problem):  # Version 0.1 took any body.
-        given = parse_object(request, body)
-    note = checked(Resolution, given).note
-    return await _change(service, id, Change("resolved", by="api", note=note or ""))
+    return await _change(service, id, Change("resolved", by="api", note=body.note or ""))
 
 
 @route("POST", "/api/reports/{id}/reopen", OPERATOR)

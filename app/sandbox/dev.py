@@ -42,7 +42,7 @@ async def run_sandbox(real: Env, scene: str, stop: asyncio.Event | None) -> bool
         listener = stack.enter_context(_listener(real))
         settings = _settings(real, sandbox, url_of(listener), real.get("REDIS_URL") or _local_redis(stack))
         site = _Site(real, sandbox, settings)
-        stack.push_async_callback(lambda: site.stage.service.aclose())
+        stack.push_async_callback(site.aclose)
         await site.start()
         await stack.enter_async_context(serving(Router(default=site), listener))
 
@@ -64,19 +64,22 @@ class _Site:
         self._real, self._sandbox, self._settings = real, sandbox, settings
         self.stage = Stage(self._service(), sandbox, settings["GRIOT_PUBLIC_URL"])
         self._page = Page(self.stage)
+        self._running = AsyncExitStack()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         await self._app(scope, receive, send)
 
     async def start(self) -> None:
-        service = self.stage.service
-        await service.pools.refresh_if_possible()
-        service.start(worker=True, web=True)
+        service, self._running = self.stage.service, AsyncExitStack()
+        await self._running.enter_async_context(service.running())
         self._app = assemble(service)
         self._app.routes.extend(self._page.routes)
 
+    async def aclose(self) -> None:
+        await self._running.aclose()
+
     async def reload(self) -> None:
-        stage, old = self.stage, self.stage.service
+        stage, old = self.stage, self._running
         try:
             stage.service, stage.problems = self._service(), ()
         except ConfigError as error:

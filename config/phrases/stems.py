@@ -1,7 +1,15 @@
 """Ruling out most regular expressions without compiling or running them.
 
-"(hurt|kill) myself" can match only a text that has " myself", and "hurt " or "kill ". Such stems are read
-from the patterns themselves, so a profile's own need nothing more. A space stands for a word's edge.
+"(hurt|kill) myself" can match only a text that has " myself ", and " hurt " or " kill ". Such stems are
+read from the patterns themselves, so a profile's own need nothing more. A space stands for a word's edge.
+
+How that pattern is read, with `\\b` at each end:
+
+    _plain      " (hurt|kill) myself "               what is not literal becomes a space, a letter or a dot
+    _outline    [" (0) myself "], ["hurt|kill"]      its branches, and the groups that they number
+    _PIECE      " ", "(0)", " myself "               a branch's parts, in order
+    _STEM       " myself "                           from each word of literal text
+    _choices    (" hurt ", " kill "), (" myself ",)  a text needs one stem of each
 """
 
 import re
@@ -16,21 +24,29 @@ Branch = tuple[int, tuple[Choice, ...]]
 
 _LONGEST = 12
 _STEM = re.compile(rf"(?=( ?[^\W_]{{1,{_LONGEST - 2}}} ?)) ?[^\W_]+")
-"""The start of each word, with the spaces around it. Two words share the space between them."""
+"""The start of each word, with the spaces around it: " am disappearing" has " am " and " disappeari"."""
 _NOT_PLAIN = re.compile(
     r"""
-      (?P<comment> \(\?\# [^)]* \) )
-    | (?P<edge> \\b )
-    | \[ (?P<letter> \w ) (?P=letter)* \]
-    | \\ [xuUN\d] [\w{}, -]*  # With whatever may be part of it.
-    | \\ .
-    | \[ \^? \]? (?: \\. | [^\]\\] )* \]
+      (?P<comment> \(\?\# [^)]* \) )            # (?#note) is dropped
+    | (?P<edge> \\b )                           # \b becomes a space
+    | \[ (?P<letter> \w ) (?P=letter)* \]       # [e] becomes e
+    | \\ [xuUN\d] [\w{}, -]*                    # \u00e9, with whatever may be part of it, becomes a dot
+    | \\ .                                      # and so does \w
+    | \[ \^? \]? (?: \\. | [^\]\\] )* \]        # and [a-z]
     """,
     re.VERBOSE,
 )
 _PARENTHESIS = re.compile(r"[()]")
-_PIECE = re.compile(r"(?:([\w ]+)(?![?*+{])|\((\d+)\)(?=( (?![?*{]))?)|.)([?*]|\{[\d,]*\})?")
-"""Literal text, a numbered group and any space after it, or anything else; then what makes it optional."""
+_PIECE = re.compile(
+    r"""
+    (?: ([\w ]+) (?! [?*+{] )                   # Literal text: of "hurts?", only "hurt"
+      | \( (\d+) \) (?= ( [ ] (?! [?*{] ) )? )  # A numbered group, "(0)", and the space after it, if any
+      | .                                       # Anything else, which gives no stem
+    )
+    ( [?*] | \{ [\d,]* \} )?                    # What may make that part optional
+    """,
+    re.VERBOSE,
+)
 _ANYTHING: Choice = ("",)
 """What a pattern with no stem needs. Every text has it."""
 

@@ -127,10 +127,11 @@ class Worker:
 
     async def _release_timers(self) -> None:
         await self._schedule_housekeeping()
-        firsts, at = await self._queue.next_timers(), now()
-        for timers in (key for key, due in firsts.items() if due <= at):
-            await self._queue.release_timers(timers, at)
-        wake_at = min(*firsts.values(), from_ms(self._housekeeping_ms), later(TIMER_POLL_SECONDS, at))
+        first, at = await self._queue.next_timer(), now()
+        if first and first <= at:
+            await self._queue.release_timers(at)
+        next_poll = later(TIMER_POLL_SECONDS, at)
+        wake_at = min(first or next_poll, next_poll, from_ms(self._housekeeping_ms))
         if wake_at > at:
             await _wait(self._store.timer_soon, (wake_at - at).total_seconds() + 0.001)
 

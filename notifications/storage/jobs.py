@@ -114,8 +114,7 @@ def enqueue(transaction: Transaction, job: Job, due: datetime | None = None) -> 
     if due is None or due <= transaction.at:
         transaction.write("XADD", transaction.keys.jobs(job.lane, job.urgent), "*", "job", text)
         return
-    timers = transaction.keys.call_timers if job.lane == CALLS else transaction.keys.timers
-    transaction.write("ZADD", timers, ms(due), text)
+    transaction.write("ZADD", transaction.keys.timers, ms(due), text)
     if due < later(TIMER_POLL_SECONDS, transaction.at):
         transaction.after_commit.append(transaction.store.timer_soon.set)
 

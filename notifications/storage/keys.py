@@ -60,8 +60,8 @@ class Keys:
 
         self.timers = self._shared("timers", self._index)
         """Sorted set: jobs for later, by when they are due."""
-        self.call_timers = self._shared("call-timers", self._index)
-        """The same for the lane `calls`, whose jobs an older worker would set aside if it found them."""
+        self.old_call_timers = self._shared("call-timers", self._index)
+        """The same for the lane `calls`, as version 0.2 kept them apart."""
         self.workers = self._shared("workers", self._index)
         """Hash: what each worker last said of itself."""
         self.unreadable = self._shared("unreadable", self._index)

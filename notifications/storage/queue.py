@@ -144,21 +144,14 @@ class Queue:
         )
         return [entry._replace(takeovers=count - 1) for entry, count in zip(entries, counts, strict=True)]
 
-    async def next_timers(self) -> dict[Key, datetime]:
-        """When the first job is due, for each set of timers that has one."""
-        keys = (self.store.keys.timers, self.store.keys.call_timers)
-        firsts = await asyncio.gather(
-            *(self.store.call("ZRANGE", key.name, 0, 0, "WITHSCORES") for key in keys)
-        )
-        return {
-            key: from_ms(min(max(float(first[1]), 0), 10**13))
-            for key, first in zip(keys, firsts, strict=True)
-            if first
-        }
+    async def next_timer(self) -> datetime | None:
+        """When the first job for later is due."""
+        first = await self.store.call("ZRANGE", self.store.keys.timers.name, 0, 0, "WITHSCORES")
+        return from_ms(min(max(float(first[1]), 0), 10**13)) if first else None
 
-    async def release_timers(self, timers: Key, due_by: datetime) -> None:
+    async def release_timers(self, due_by: datetime) -> None:
         """Move some of the jobs that are due to their streams."""
-        store = self.store
+        store, timers = self.store, self.store.keys.timers
         due = await store.call("ZRANGEBYSCORE", timers.name, "-inf", ms(due_by), "LIMIT", 0, _TIMERS_AT_ONCE)
         streams: dict[str, Key] = {}
         for text in due:

@@ -70,7 +70,7 @@ async def filed_since_erasure(store: Store, user_id: str) -> set[str]:
 def unless_erased(
     transaction: Transaction, since: datetime, user_id: str | None, conversations: Iterable[Conversation] = ()
 ) -> None:
-    """Make the commit raise UserErased if the user, or one of these conversations, is erased from `since` on."""
+    """Make the commit raise UserErased if the user, or a conversation, is erased from `since` on."""
     for key in _marks(transaction.keys, user_id, conversations):
         transaction.unless_erased(key, since)
 

@@ -12,7 +12,6 @@ from griot.app.configuration import read_configuration
 from griot.config.env import Env
 from griot.config.files import ConfigError
 from griot.config.guessable import weakness
-from griot.notifications.signing import webhook_secret
 from tests.app.test_start_up import SOUND, problems
 from tests.harness import cli, cli_process
 
@@ -30,6 +29,10 @@ REFUSAL = (
     "GRIOT_ADMIN_KEY: holds a secret of under 16 characters, which can be guessed. "
     'Make one with: python3 -c "import secrets; print(secrets.token_urlsafe())"'
 )
+
+
+def webhook_secret(key):
+    return f"whsec_{b64encode(key).decode()}"
 
 
 def with_secret(name, secret):

@@ -130,7 +130,7 @@ async def test_options_that_change_the_shape_of_replies_are_harmless(start, redi
     assert "√9 refusé" in sandbox.mail.mails[0].part("plain")
 
 
-@pytest.mark.parametrize("step", ["take", "next_timers"])
+@pytest.mark.parametrize("step", ["take", "next_timer"])
 async def test_a_worker_that_cannot_run_shows_in_health_until_it_can(start, monkeypatch, advance, step):
     async def crash(*args):
         raise TypeError

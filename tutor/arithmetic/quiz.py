@@ -23,10 +23,7 @@ class Quiz:
     options: tuple[str, ...]
     correct_index: int
     expression: str | None
-    """Ends with the form if one was asked for: "30/36 | form=simplified".
-
-    Release 0.1 refuses a stored quiz that has any other field. It cannot compute this, so gives no verdict.
-    """
+    """Ends with the form if one was asked for: "30/36 | form=simplified". It is stored so."""
     verified: bool
 
 

@@ -131,6 +131,8 @@ def _configured(profile: Profile, name: str, entry: ToolEntry, tool: Tool) -> To
         problems.append("precomputable: is only for a tool with no side effect, limit or deduplication")
     if tool.telephone_only != bool(entry.destinations):
         problems.append("destinations: is required for the built-in transfer_call, and is for no other tool")
+    if tool.flags and tool.limit:
+        problems.append("limit: distress is never limited, so remove this")
     if tool.background and tool.files_reports:
         problems.append("background: a tool that files reports answers at once already")
     if problems:

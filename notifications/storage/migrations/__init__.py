@@ -19,6 +19,20 @@ Schedule = Callable[[Transaction, str], Awaitable[None]]
 
 
 async def migrate(store: Store, lanes: Collection[str], schedule: Schedule) -> None:
+    await _join_call_timers(store)
+    await _empty_old_queue(store, lanes, schedule)
+
+
+async def _join_call_timers(store: Store) -> None:
+    keys, transaction = store.keys, Transaction(store)
+    if found := await store.call("ZRANGE", keys.old_call_timers.name, 0, -1, "WITHSCORES"):
+        for job, due_ms in zip(found[::2], found[1::2], strict=True):
+            transaction.write("ZADD", keys.timers, due_ms, job)
+            transaction.write("ZREM", keys.old_call_timers, job)
+        await transaction.commit()
+
+
+async def _empty_old_queue(store: Store, lanes: Collection[str], schedule: Schedule) -> None:
     """Jobs are added before they are removed, so a crash loses none."""
     queue = OldQueue(store, lanes)
     while found := await queue.read():

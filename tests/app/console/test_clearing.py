@@ -115,6 +115,8 @@ async def test_a_note_is_kept_by_every_way_of_resolving(griot, operator):
         path = f"/api/reports/{id}/resolve"
         response = await griot.request("POST", path, json={"note": note}, headers=griot.as_operator)
         assert response.status_code == status
+    response = await griot.request("POST", path, content="note=réglé", headers=griot.as_operator)
+    assert response.status_code == 400 and (await griot.report(ids[3]))["state"] == "open"
     assert [(await griot.report(id))["note"] for id in ids] == ["réglé"] * 3 + [None]
 
     for note in ("réglé", "en 2.2"):

@@ -1,10 +1,10 @@
-import io
 import json
 
 import pytest
 from standardwebhooks import Webhook, WebhookVerificationError
 from starlette.responses import RedirectResponse, Response
 
+from griot import ConfigError
 from tests.harness import QUICK_RETRIES, cli, eventually
 
 OLD = "whsec_b2xkLTdkMWU1YTkzYzBiNjRmMjg1"
@@ -103,18 +103,10 @@ async def test_a_slow_subscriber_delays_no_alert(start, sandbox, subscriber):
     assert (await griot.delivery(id, "webhook", "pending"))["attempts"] == []
 
 
-async def test_a_raw_secret_still_signs_with_a_warning_and_converts_to_the_same_key(
-    start, sandbox, monkeypatch
-):
-    griot = await start(**subscribers(sandbox, "our-own-4f9c2e71b8", reports=["report.created"]))
-    await griot.delivery(await griot.file(), "webhook", "sent")
-    [warning] = [each for each in griot.service.warnings if each.startswith("GRIOT_SUBSCRIBERS")]
-    assert "griot webhook-secret" in warning and "our-own" not in warning
-
-    monkeypatch.setattr("sys.stdin", io.StringIO("our-own-4f9c2e71b8\n"))
-    converted = (await cli("webhook-secret", "--convert")).stdout.strip()
-    [event] = sandbox.receiver.received
-    assert Webhook(converted).verify(event.body, event.headers)["type"] == "report.created"
+async def test_a_secret_that_is_not_base64_is_refused_without_being_quoted(start, sandbox):
+    with pytest.raises(ConfigError, match=r"GRIOT_SUBSCRIBERS.*griot webhook-secret") as refused:
+        await start(**subscribers(sandbox, "our-own-4f9c2e71b8", reports=["report.created"]))
+    assert "our-own" not in str(refused.value)
 
 
 async def test_a_new_secret_suits_the_standards_library(start, sandbox):

@@ -5,6 +5,7 @@ import json
 
 import pytest
 
+from griot import ConfigError
 from griot.notifications.storage.keys import Conversation
 from tests.harness import eventually
 from tests.notifications.safeguarding.support import (
@@ -92,12 +93,9 @@ async def test_a_resolve_cancels_no_alert_that_a_contact_has_not_had(start, sand
 
 
 async def test_no_cap_or_limit_drops_a_child(start, sandbox):
-    released = {
-        "tools.flag_distress.limit": 2,
-        "tools.flag_distress.say.limited": "Non.",
-        "review.per_hour": 2,
-    }
-    griot = await start(released, **CARE)
+    with pytest.raises(ConfigError, match=r"flag_distress\.limit: distress is never limited"):
+        await start({"tools.flag_distress.limit": 2}, **CARE)
+    griot = await start({"review.per_hour": 2}, **CARE)
     for n in range(25):
         await griot.config(f"chat-{n}", message=f"{GRAVE}, enfant {n}.")
     assert [await flag(griot, f"peur {n}") for n in range(4)] == ["reported"] * 4

@@ -39,7 +39,7 @@ async def test_a_word_for_nothing_leaves_an_argument_out(griot):
         assert await outcome(griot, answer="A", **optional) == "correct"
 
 
-async def test_a_quiz_keeps_its_form_in_the_fields_that_the_first_release_knows(griot, monkeypatch):
+async def test_a_quiz_keeps_its_form_in_its_stored_fields(griot, monkeypatch):
     stored, remember = [], ToolCall.remember
 
     async def spy(call, name, value):

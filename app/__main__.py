@@ -1,4 +1,0 @@
-from griot.app.cli import main
-
-if __name__ == "__main__":
-    main()
