@@ -22,6 +22,8 @@ from griot.app.cli import main
 from griot.app.sandbox.call import webhook_headers
 from griot.app.sandbox.redis import free_port
 from griot.config.profile import SHIPPED
+from griot.notifications.clock import later, ms
+from griot.notifications.storage.queue import streams_of
 
 ROOT = Path(__file__).parent.parent
 CONFIRMATION = "C'est noté, j'ai prévenu l'équipe Déblo, ils vont regarder !"
@@ -199,6 +201,20 @@ class Client:
         await store.call(
             "DEL", store.keys.timers.name, *await store.call("KEYS", f"{store.keys.root}:*:jobs:*")
         )
+
+    async def worked_off(self, within=0):
+        """Wait until every job has been run that is due now or `within` seconds, and any that those add."""
+        store = self.service.store
+
+        async def no_job_is_left():
+            streams = [store.keys.jobs(*each).name for each in streams_of(self.service.notifier.lanes)]
+            timers, *queued = await asyncio.gather(
+                store.call("ZRANGEBYSCORE", store.keys.timers.name, "-inf", ms(later(within))),
+                *(store.call("XLEN", name) for name in streams),
+            )
+            return not any(queued) and all("housekeeping" in job for job in timers)
+
+        await eventually(no_job_is_left, 15 + within)
 
     async def drained(self, seconds=40):
         async def nothing_is_pending():

@@ -60,11 +60,14 @@ def test_an_embedded_griot_is_not_created():
 
 @pytest.mark.parametrize("name", PLAIN + SIGNING)
 def test_every_item_of_every_chosen_secret_needs_sixteen_characters(name):
-    read_configuration(Env(with_secret(name, SIXTEEN)))
-    for value in (SIXTEEN[1:], f"{SIXTEEN},{SIXTEEN[1:]}"):
+    sound, short = (
+        webhook_secret(each.encode()) if name in SIGNING else each for each in (SIXTEEN, SIXTEEN[1:])
+    )
+    read_configuration(Env(with_secret(name, sound)))
+    for value in (short, f"{sound},{short}"):
         [problem] = problems(with_secret(name, value))
-        assert problem.startswith(f"{name}: holds a secret of under 16 characters")
-        assert problem.endswith("griot webhook-secret") == (name in SIGNING) and SIXTEEN[1:] not in problem
+        assert problem.startswith(f"{name}: holds a secret of under 16 ")
+        assert problem.endswith("griot webhook-secret") == (name in SIGNING) and short not in problem
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,3 @@
-import asyncio
-
 import pytest
 
 from tests.faults.support import PATIENCE, arrival, emailed, events, every_ping, exit_status, pinged, ready
@@ -48,7 +46,7 @@ async def test_sigterm_finishes_the_sends_in_flight_and_nobody_repeats_them(comm
     await eventually(lambda: sandbox.mail.faults.requests and sandbox.twilio.faults.requests, PATIENCE)
 
     leaving.process.terminate()
-    await asyncio.sleep(2)
+    await eventually(lambda: "worker.finishing" in leaving.log.read_text())
     assert leaving.process.poll() is None
     sandbox.mail.faults.release()
     sandbox.twilio.faults.release()

@@ -154,12 +154,13 @@ async def test_a_job_in_hand_is_not_started_again_when_its_group_is_lost(griot, 
 
     ask(redis, "XGROUP", "DESTROY", stream, "workers")
     await eventually(lambda: [group for group in ask(redis, "XINFO GROUPS", stream) if group["pending"]])
-    await asyncio.sleep(0.2)
-    assert ask(redis, "XLEN", stream) == 1
+    await griot.delivery(later := await griot.file(), "email", "sending")  # It is read after the first.
+    assert ask(redis, "XLEN", stream) == 2
     sandbox.mail.faults.release()
 
-    await griot.delivery(id, "email", "sent")
-    assert len(sandbox.mail.mails) == 1 and not [each for each in caplog.records if each.exc_info]
+    for each in (id, later):
+        await griot.delivery(each, "email", "sent")
+    assert len(sandbox.mail.mails) == 2 and not [each for each in caplog.records if each.exc_info]
 
 
 async def test_a_job_that_many_workers_died_with_is_set_aside(start, monkeypatch):

@@ -1,6 +1,5 @@
 """What an operator can take back, and what the console keeps for them."""
 
-import asyncio
 import html
 import re
 
@@ -9,6 +8,7 @@ import pytest
 from griot.notifications.oncall import triage
 from griot.notifications.storage import jobs, users
 from griot.notifications.storage.store import StoreError
+from griot.notifications.storage.transaction import Transaction
 from tests.app.console.seed import link_to, stored
 from tests.harness import cli, eventually
 from tests.notifications.safeguarding.support import CARE, care_mails
@@ -145,7 +145,7 @@ async def test_so_is_one_that_only_griot_notices(start):
         await griot.config(message="Le micro ne marche pas")
         (report,) = await eventually(lambda: griot.reports(state="open"))
         await griot.config(message="Le micro ne marche pas")
-        await asyncio.sleep(0.3)
+        await griot.worked_off(within=5)
         assert len(await griot.reports()) == count
         await griot.operator("POST", f"/api/reports/{report['id']}/resolve")
 
@@ -277,7 +277,8 @@ async def test_a_mistyped_date_costs_only_that_filter(griot, operator):
 async def test_a_report_for_a_user_who_is_erased_meanwhile_gets_a_page_that_says_so(griot, operator, advance):
     await griot.identify(user={"id": "u-1"})
     advance(60)  # So that the erasure is later than the request.
-    await users.mark_erased(griot.service.store, "u-1", [])
+    users.mark_erased(transaction := Transaction(griot.service.store), "u-1", [])
+    await transaction.commit()
     advance(-60)
 
     reply = await operator.press("/console/calls/call-1/report", description="It cuts out")

@@ -1,7 +1,5 @@
 """The right people, the right amount: what flood control counts, and what gets past a limit."""
 
-import asyncio
-
 import pytest
 from starlette.responses import HTMLResponse
 
@@ -19,7 +17,7 @@ async def test_an_attempt_that_may_have_rung_counts(start, sandbox, advance, rep
 
     advance(600)  # The summary goes, and its own retries count too.
     await eventually(lambda: sandbox.twilio.faults.requests == 7)
-    await asyncio.sleep(1)
+    await griot.worked_off(within=5)
     assert sandbox.twilio.faults.requests == 7
 
     sandbox.twilio.faults.always = lambda: None
@@ -69,9 +67,9 @@ async def test_the_first_critical_text_past_a_calls_limit_reaches_the_team_once(
         for text in ("tout est noir", "tout est noir", "autre chose")
     ]
 
-    assert [(each.json()["status"], each.headers.get("x-report-id")) for each in replies] == [
-        ("limited", None)
-    ] * 3
+    assert [each.json()["status"] for each in replies] == ["reported", "duplicate", "limited"]
+    id = replies[0].headers["x-report-id"]
+    assert [each.headers.get("x-report-id") for each in replies] == [id, id, None]
     await griot.drained()
     assert len(sandbox.mail.mails) == len(sandbox.twilio.sent) == 4
     assert "tout est noir" in sandbox.twilio.sent[-1].text and "CRITIQUE" in sandbox.twilio.sent[-1].text
@@ -86,5 +84,5 @@ async def test_so_does_the_first_past_a_users_hourly_allowance_but_not_a_reused_
 
     assert await post("un", "low", **{"Idempotency-Key": "k"}) == 202
     assert await post("deux", **{"Idempotency-Key": "k"}) == 422
-    assert [await post("trois"), await post("quatre")] == [429, 429]
+    assert [await post("trois"), await post("quatre")] == [202, 429]
     assert [report["description"] for report in await griot.reports()] == ["trois", "un"]

@@ -95,7 +95,7 @@ async def test_a_failed_receipt_falls_back_once(start, sandbox):
     assert "63016" in (await griot.delivery(id, "whatsapp", "dead"))["error"]
     await griot.delivery(id, "sms", "delivered", cause="fallback")
     await sandbox.twilio.receipt(sandbox.twilio.sent[0], "failed", 63016)
-    await asyncio.sleep(1)
+    await griot.worked_off(within=10)
     assert [ping.to for ping in sandbox.twilio.sent] == [WHATSAPP, ON_CALL]
 
 
@@ -103,7 +103,7 @@ async def test_silence_falls_back_to_the_next_contact_and_no_further(start, sand
     griot = await start({"oncall.receipt_timeout": 0.3}, **LADDER)
     sandbox.twilio.sends_receipts = False
     await griot.delivery(await griot.file(), "whatsapp", "sent", cause="fallback")
-    await asyncio.sleep(1)
+    await griot.worked_off(within=10)
     assert [ping.to for ping in sandbox.twilio.sent] == [WHATSAPP, f"whatsapp:{BACKUP}"]
 
 
@@ -131,7 +131,7 @@ async def test_an_ignored_urgent_report_goes_through_every_step_then_stops(start
     id = await griot.file(**urgent)
 
     await pings(sandbox, 5)
-    await asyncio.sleep(1)
+    await griot.worked_off(within=10)
     _, _, repeat, _, call = sandbox.twilio.sent
     assert [ping.to for ping in sandbox.twilio.sent] == [WHATSAPP] * 3 + [f"whatsapp:{BACKUP}", ON_CALL]
     assert "RAPPEL" in repeat.text and id in repeat.text
@@ -139,7 +139,7 @@ async def test_an_ignored_urgent_report_goes_through_every_step_then_stops(start
     assert await sandbox.twilio.press(call, "1") == f"{id} : pris en charge."
 
 
-async def test_an_escalation_survives_a_kill_and_a_reply_stops_it(spawn, sandbox, tmp_path):
+async def test_an_escalation_survives_a_kill_and_a_reply_stops_it(spawn, start, sandbox, tmp_path):
     profile = edited_profile(tmp_path / "profile", steps(3, 3, 0.1))
     server = await spawn("serve", GRIOT_PROFILE=str(profile), **LADDER)
     await server.client.delivery(id := await server.client.file(severity="critical"), "whatsapp", "delivered")
@@ -149,7 +149,7 @@ async def test_an_escalation_survives_a_kill_and_a_reply_stops_it(spawn, sandbox
 
     assert "RAPPEL" in (await pings(sandbox, 2))[1].text
     assert await sandbox.twilio.write(server.url, ON_CALL, "ACK") == f"{id} : pris en charge."
-    await asyncio.sleep(4)
+    await (await start(worker=False, **LADDER)).worked_off(within=10)
     assert len(sandbox.twilio.sent) == 2
 
 
@@ -169,7 +169,7 @@ async def test_a_report_that_joins_an_escalation_late_still_gets_every_step(star
     late = await griot.file(severity="critical")
 
     await pings(sandbox, 8)
-    await asyncio.sleep(1)
+    await griot.worked_off(within=10)
     taken = [
         entry["detail"].partition(",")[0]
         for entry in (await griot.report(late))["timeline"]

@@ -24,7 +24,7 @@ SLOW_TOOL = """
 import asyncio
 from pathlib import Path
 from pydantic import BaseModel
-from griot.voice_tools import Reply, ToolCall, tool
+from griot import Reply, ToolCall, tool
 
 class Arguments(BaseModel):
     gate: str

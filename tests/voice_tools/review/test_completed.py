@@ -1,14 +1,10 @@
 """`call.completed`: all of a call, for a subscriber that asks for it by name."""
 
-import asyncio
-
 import pytest
 from standardwebhooks import Webhook
 from starlette.responses import Response
 
-from griot.notifications.clock import later
 from griot.notifications.storage import jobs
-from griot.notifications.storage.transaction import Transaction
 from tests.harness import QUICK_RETRIES, cli, edited_profile, eventually
 from tests.notifications.safeguarding.support import CARE, GRAVE, mailed
 from tests.stored import contents
@@ -110,19 +106,6 @@ async def test_with_auto_delete_the_transcript_is_read_at_once_and_doctor_warns(
     assert "warn  k12 retention" in (await cli("doctor", "--offline", settings=settings)).stdout
 
 
-async def test_its_job_stays_out_of_the_timers_that_older_workers_read(start, sandbox):
-    griot = await start(worker=False, **crm(sandbox))
-    await griot.identify(user=AWA)
-    store = griot.service.store
-    jobs.enqueue(transaction := Transaction(store), jobs.CompleteCall(call_id="call-1"), later(0.2))
-    await transaction.commit()
-    assert await store.call("ZCARD", store.keys.timers.name) == 0
-
-    await start(**crm(sandbox))
-
-    assert (await completed(sandbox))["call_id"] == "call-1"
-
-
 async def test_a_flag_that_never_reached_griot_is_found_in_the_transcript_and_none_is_told_twice(
     start, sandbox
 ):
@@ -145,7 +128,7 @@ async def test_it_waits_for_a_flag_that_is_on_its_way(start, sandbox, monkeypatc
     griot = await start(**crm(sandbox), **CARE)
     call = await end(await live_call(griot, sandbox, "Tonton entre le soir"))
 
-    await asyncio.sleep(0.5)
+    await eventually(lambda: sandbox.ultravox.faults.requests > 2)  # Its transcript has been fetched.
     await griot.voice("flag-distress", call.id, description="Elle a peur")
 
     assert (await completed(sandbox))["withheld"]

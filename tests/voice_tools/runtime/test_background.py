@@ -5,9 +5,9 @@ import json
 import re
 
 import pytest
-from griot.voice_tools.testing import OfflineCall
 from starlette.responses import JSONResponse, Response
 
+from griot.testing import OfflineCall
 from tests.harness import edited_profile, eventually
 
 EDITS = {"tools.request_callback.background": True, "reports.turns": 10}

@@ -5,11 +5,11 @@ import json
 import re
 
 import pytest
-from griot.voice_tools.testing import OfflineCall
 from standardwebhooks import Webhook
 from starlette.responses import JSONResponse, Response
 
 from griot.notifications.storage.keys import Conversation
+from griot.testing import OfflineCall
 from tests.harness import cli, edited_profile, eventually
 
 SORRY = "I'm sorry, I can't do that just now. Please try again in a few minutes."
@@ -18,9 +18,9 @@ import asyncio
 
 from pydantic import BaseModel
 
-from griot.voice_tools import Reply
-from griot.voice_tools import ToolCall
-from griot.voice_tools import tool
+from griot import Reply
+from griot import ToolCall
+from griot import tool
 
 runs = []
 

@@ -277,7 +277,7 @@ async def test_a_transcript_is_retried_and_reaches_a_report_filed_after_the_end(
     call = await create(griot, sandbox)
     call.say("user", "allô")
     await call.end()
-    await asyncio.sleep(1)
+    await griot.worked_off(within=5)
     assert sandbox.ultravox.faults.requests == 1  # No report, no fetch.
 
     sandbox.ultravox.faults.queue.extend([Response(None, 503), Response("<html>")])
