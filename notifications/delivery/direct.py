@@ -104,7 +104,7 @@ class DirectSender:
         send.is_unsaved = True
 
     def _ended(self, held: Held, send: Send, task: asyncio.Task[None]) -> None:
-        send.task = None
+        send.task, held.look_at = None, 0  # Its record must be told.
         self._under_way[send.contact.lane] -= 1
         if held.withdraw and not (held.is_accepted or held.attempts):
             held.withdraw()

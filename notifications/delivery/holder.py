@@ -6,7 +6,7 @@ The other sends directly what Redis never took and, once Redis has been away for
 
 import asyncio
 import time
-from collections import defaultdict
+from collections import OrderedDict, defaultdict
 from collections.abc import Awaitable, Callable, Collection, Iterator
 from dataclasses import replace
 from itertools import starmap
@@ -41,8 +41,8 @@ class Holder:
     def __init__(self, notifier: Notifier) -> None:
         self._notifier = notifier
         self.direct = DirectSender(notifier)
-        self._bugs: dict[Held, None] = {}
-        self._distress: dict[Held, None] = {}
+        self._bugs: OrderedDict[Held, None] = OrderedDict()
+        self._distress: OrderedDict[Held, None] = OrderedDict()
         """Each oldest first."""
         self._by_id: defaultdict[str, list[Held]] = defaultdict(list)
         self._bytes = 0
@@ -150,7 +150,7 @@ class Holder:
     async def _send(self) -> None:
         is_away = time.monotonic() > self._checked_at + self._away_seconds
         for held in self:
-            if held.is_confirmed and (is_away or not held.first_stored_at):
+            if (is_away or not held.first_stored_at) and held.is_confirmed:
                 self.direct.send_due(held)
 
     async def _sync(self) -> None:
@@ -162,7 +162,7 @@ class Holder:
             for piece in pieces([held for held in self if held.is_stored], 200):
                 await self._check(piece)
         await self.direct.count_pings()
-        for held in [each for each in self if each.is_confirmed and not each.is_stored]:
+        for held in [each for each in self if not each.is_stored and each.is_confirmed]:
             await self._store(held)
         if is_due:
             await self._notifier.store.probe()  # A full Redis can be read, but its workers send nothing.
@@ -175,7 +175,7 @@ class Holder:
         for held, outcome in zip(piece, outcomes, strict=True):
             if outcome == "gone":
                 gone.append(held)
-            elif outcome == "changed" or held.unsaved or held.look_at < at:
+            elif outcome == "changed" or held.look_at < at:
                 to_read.append((held, outcome == "changed"))
         deleted = await self._notifier.records.deleted(held.id for held in gone)
         for held in gone:
@@ -251,9 +251,10 @@ class Holder:
         for send in saved:
             send.is_unsaved = False
         is_owed = held.follow(record)
-        is_old = (
-            time.monotonic() > (held.first_stored_at or 0) + DAY
-        )  # Its retries are over, and it may expire.
+        if held.unsaved:  # An attempt has ended meanwhile.
+            held.look_at = 0
+        # After a day its retries are over, and it may expire.
+        is_old = time.monotonic() > (held.first_stored_at or 0) + DAY
         if not is_owed or is_old or (not held.seen.pending and await self._is_in_sent_summary(record)):
             self.let_go(held)
 

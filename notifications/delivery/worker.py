@@ -59,6 +59,7 @@ class Worker:
                     group.create_task(self._repeat(step))
         finally:
             self._stopping = True
+            log.info("worker.finishing", extra={"jobs": sum(map(len, self._slots.in_hand.values()))})
             await self._slots.drain(_DRAIN_SECONDS)
             renewing.cancel()
             await in_time(workers.check_out(self._store, self._presence()), 1)
