@@ -80,4 +80,3 @@ def _configure(level: str, formatter: logging.Formatter) -> None:
     logging.basicConfig(level=logging.WARNING, handlers=[_handler(formatter)], force=True)  # httpx logs URLs.
     log.setLevel(level.upper())
     logging.logProcesses = logging.logThreads = logging.logMultiprocessing = False
-    logging._srcfile = None  # As the logging guide advises: no line needs to know its caller.

@@ -27,7 +27,6 @@ def main() -> None:
 def _run_process(name: str, *flags: str) -> None:
     """Without typer and the other commands, which would cost a third of the start-up and stay in memory."""
     gc.disable()  # Until it is ready: an import makes no garbage.
-    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]  # Its own command imports rich.
     from griot.app import processes
 
     if name == "worker":
