@@ -3,12 +3,10 @@
 import asyncio
 import re
 from collections.abc import Iterator
-from email.charset import BASE64, Charset
 from email.header import Header
 from email.mime.image import MIMEImage
 from email.mime.multipart import MIMEMultipart
 from email.mime.text import MIMEText
-from email.policy import Compat32
 from email.utils import format_datetime, formataddr, parseaddr
 from functools import partial
 from typing import Annotated
@@ -35,17 +33,6 @@ GROUPS = ("email", SAFEGUARDING)
 _ADDRESS = re.compile(r"[\w.!#$%&'*+/=?^`{|}~-]+@[A-Za-z0-9.-]+", re.ASCII)
 _STRAIGHT_QUOTES = str.maketrans("“”", '""')
 _MAX_HTML = 80_000  # Gmail clips at about 100 kB.
-_BOUNDARY = "=_griot"  # Base64 has no underscore, so the parts need not be searched for it.
-_OUTER_BOUNDARY = "=_mixed"
-_UTF8 = Charset("utf-8")
-_UTF8.header_encoding = BASE64  # Trying quoted-printable as well would double the time.
-
-
-class _AsGiven(Compat32):
-    """Our headers are ASCII and folded already. Folding them again is half the cost of writing a mail."""
-
-    def fold_binary(self, name: str, value: str) -> bytes:
-        return f"{name}: {value}\n".encode("ascii")
 
 
 def _mailbox(typed: str) -> str:
@@ -102,14 +89,16 @@ class Email(Destination):
         await clients.smtp(self._settings).sign_in(self._return_path)
 
     def _compose(self, message: Message, screenshot: Screenshot | None = None) -> bytes:
-        """With the `email.mime` classes, which take a quarter of `EmailMessage`'s time."""
+        """Not with `EmailMessage`, which can change the spaces of a long subject as it folds it."""
         alert, profile = message.alert, message.profile
         text = profile.render("email.txt", alert=alert, turns=alert.turns)
-        mail = MIMEMultipart("alternative", _BOUNDARY, [_part("plain", text), _html_part(profile, alert)])
+        mail = MIMEMultipart("alternative")
+        mail.attach(_part("plain", text))
+        mail.attach(_html_part(profile, alert))
         if screenshot:
             image = MIMEImage(screenshot.content, screenshot.format)
             image.add_header("Content-Disposition", "attachment", filename=f"{alert.ref}.{screenshot.format}")
-            mail = MIMEMultipart("mixed", _OUTER_BOUNDARY, [mail, image])
+            mail = MIMEMultipart("mixed", _subparts=[mail, image])
         mail["From"] = self._settings.email_from
         mail["To"] = self.address
         mail["Subject"] = _subject(alert)
@@ -118,13 +107,13 @@ class Email(Destination):
         mail["Auto-Submitted"] = "auto-generated"
         mail["X-Auto-Response-Suppress"] = "All"
         mail["Importance"] = "high" if alert.severity == "critical" else "normal"
-        return mail.as_bytes(policy=_AsGiven())
+        return mail.as_bytes()
 
 
 def _subject(alert: Alert) -> str:
     # Python decodes "=?…?=" in a header, which would let a user's text start a new one.
     text = one_line(f"[{alert.ref}] {alert.headline}: {alert.brief[:200]}").replace("=?", "= ?")
-    return Header(cut(text, 110), _UTF8, header_name="Subject").encode()
+    return Header(cut(text, 110), "utf-8", header_name="Subject").encode()
 
 
 def _html_part(profile: Profile, alert: Alert) -> MIMEText:

@@ -30,6 +30,24 @@ async def test_a_strict_relay_accepts_the_greeting(start, sandbox, sender, greet
     assert greetings == [greeting]
 
 
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("Doe, Jo", "The screen stays black after the second question, and then the voice stops"),
+        ("Équipe d’astreinte, Côte d’Ivoire", "L’écran reste figé après ça, même à l’école 😀 où ça gèle"),
+        ("Alerts, " * 12 + "all", "x" * 70),
+        ("Équipe, " * 12 + "été", "画面が固まる" * 11),
+    ],
+)
+async def test_a_long_or_accented_name_and_subject_arrive_as_written(start, sandbox, name, words):
+    griot = await start(MAIL_ONLY, GRIOT_EMAIL_FROM=f'"{name}" <griot@example.com>')
+    await griot.delivery(await griot.file(words), "email", "sent")
+    [mail] = sandbox.mail.mails
+    [sender] = mail.message["From"].addresses
+    assert (sender.display_name, sender.addr_spec) == (name, "griot@example.com")
+    assert mail.message["Subject"].endswith(f": {words}") and mail.raw.isascii()
+
+
 @pytest.mark.parametrize(("allowed", "overrides"), [(3, {}), (1, {"SMTP_MAX_CONNECTIONS": "1"})])
 async def test_a_burst_stays_within_the_servers_connections(start, sandbox, allowed, overrides):
     sandbox.mail.max_connections, sandbox.mail.faults.delay = allowed, lambda: 0.02
