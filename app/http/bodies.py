@@ -23,12 +23,7 @@ MAX_LARGE_BODIES = 32
 _UNITS = ((1024 * 1024, "MiB"), (1024, "KiB"), (1, "bytes"))
 _GZIP = b"\x1f\x8b"
 _OTHER_CODINGS = ("br", "compress", "deflate", "zstd")
-_CHARSET = re.compile(r'charset="?([\w-]+)')
-_CODECS = {
-    # As in browsers: what is labelled ISO-8859-1 often has the ’, œ and € of Windows.
-    **dict.fromkeys(("iso-8859-1", "iso8859-1", "latin-1", "latin1", "windows-1252", "cp1252"), "cp1252"),
-    "iso-8859-15": "iso-8859-15",
-}
+_LATIN_1 = re.compile(r'charset="?(iso-?8859-1|latin-?1|windows-1252|cp1252)\b', re.IGNORECASE)
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _CLOSE = {"Connection": "close"}
 _NO_ROOM = "body: too many large ones are arriving; try again"
@@ -89,15 +84,13 @@ async def read_object(request: Request, limit: int = MAX_BODY, advice: str = "")
 
 def parse_object(request: Request, body: bytes, limit: int = MAX_BODY, advice: str = "") -> dict[str, Any]:
     """For a handler that has read the bytes itself."""
-    text = _decoded(request, _inflated(request, body, limit))
     try:
-        # A raw line break, a NaN or half an emoji must not lose a report.
-        value = json.loads(text, strict=False, parse_constant=lambda _: None)
+        value = _json(request, _inflated(request, body, limit))
         if isinstance(value, dict):
             return cast(dict[str, Any], _storable(value))
         cause = "should be a JSON object"
     except json.JSONDecodeError as error:
-        cause = f"is not JSON at line {error.lineno}, column {error.colno}: {_mistake(error)}"
+        cause = f"is not JSON at line {error.lineno}, column {error.colno}: {error.msg.removesuffix(' at')}"
     except ValueError:
         cause = "has a number with too many digits"
     except RecursionError:
@@ -122,24 +115,21 @@ def _inflated(request: Request, body: bytes, limit: int) -> bytes:
     raise Problem(400, "body: is not one whole gzip stream; it is damaged, cut short or followed by more.")
 
 
-def _decoded(request: Request, body: bytes) -> str:
+def _json(request: Request, body: bytes) -> object:
     """A declared charset counts only for what is not Unicode: some clients label UTF-8 as ISO-8859-1."""
-    unicode = json.detect_encoding(body)
     with suppress(UnicodeDecodeError):
-        return body.decode(unicode)
-    declared = _CHARSET.search(request.headers.get("content-type", "").lower())
-    text = body.decode(_CODECS.get(declared[1], unicode) if declared else unicode, errors="replace")
+        return _loads(body)
+    # As in browsers: what is labelled ISO-8859-1 often has the ’, œ and € of Windows.
+    is_latin_1 = _LATIN_1.search(request.headers.get("content-type", ""))
+    text = body.decode("cp1252" if is_latin_1 else "utf-8-sig", errors="replace")
     if "\ufffd" in text:
         ignored.note(request, ["bytes-that-are-not-utf-8"])
-    return text
+    return _loads(text)
 
 
-def _mistake(error: json.JSONDecodeError) -> str:
-    """The parser's messages quote nothing. Before Python 3.13, none of them names a trailing comma."""
-    before, after = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
-    if before.endswith(",") and after.startswith(("}", "]")):
-        return "a trailing comma comes before this bracket"
-    return error.msg.removesuffix(" at")
+def _loads(body: bytes | str) -> object:
+    """A raw line break or a NaN must not lose a report."""
+    return json.loads(body, strict=False, parse_constant=lambda _: None)
 
 
 def _storable(value: object, depth: int = 0) -> object:

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import sys
 import tracemalloc
 import zlib
 
@@ -17,6 +18,7 @@ from griot.app.http.problems import Problem
 WORDS = "L'écran est cassé\u00a0» ça"
 WINDOWS = "L’œuf coûte 5 €"
 GZIP = {"Content-Encoding": "gzip"}
+NAMES_THE_COMMA = sys.version_info >= (3, 13)  # Older parsers point at the bracket after it.
 
 
 def report(description=WORDS):
@@ -52,7 +54,6 @@ async def test_a_report_keeps_its_words_however_it_was_packed_or_labelled(griot)
         (gzip.compress(report().encode("latin-1")), GZIP | charset('"iso-8859-1"'), WORDS),
         (report(WINDOWS).encode("cp1252"), charset("ISO-8859-1"), WINDOWS),
         (report(WINDOWS).encode("cp1252"), charset("windows-1252"), WINDOWS),
-        (report("œuf à 5 €").encode("iso-8859-15"), charset("ISO-8859-15"), "œuf à 5 €"),
         (report().encode(), charset("ISO-8859-1"), WORDS),
         (report().encode(), charset("unheard-of"), WORDS),
         (report().encode("utf-8-sig"), charset("utf-8"), WORDS),
@@ -70,6 +71,7 @@ async def test_bytes_that_cannot_be_read_are_marked_and_named_and_the_rest_is_fi
     for content, headers, description in [
         (report("cassé").encode("latin-1"), {}, "cass\ufffd"),
         (report("cassé").encode("latin-1"), charset("unheard-of"), "cass\ufffd"),
+        (report("5 €").encode("iso-8859-15"), charset("ISO-8859-15"), "5 \ufffd"),
         (report("cassé ?").encode().replace(b"?", b"\xf0\x9f"), charset("utf-8"), "cassé \ufffd"),
     ]:
         response = await post(griot, content, headers)
@@ -83,8 +85,11 @@ async def test_bytes_that_cannot_be_read_are_marked_and_named_and_the_rest_is_fi
 async def test_a_body_that_cannot_be_read_is_refused_with_its_cause_and_none_of_its_words(griot):
     zipped = gzip.compress(b'{"description": "Awa"}')
     for content, cause in [
-        (b'{\n  "description": "Awa",\n}', "trailing comma"),
-        (b'{"description": "Awa", "turns": [1, ]}', "trailing comma"),
+        (b'{\n  "description": "Awa",\n}', "line 2, column 23" if NAMES_THE_COMMA else "line 3, column 1"),
+        (
+            b'{"description": "Awa", "turns": [1, ]}',
+            "line 1, column 35" if NAMES_THE_COMMA else "line 1, column 37",
+        ),
         (b'{\n  "description": Awa}', "line 2, column 18: Expecting value."),
         (b'{"description": "Awa', "line 1, column 17: Unterminated string"),
         (b'{"description": "\\Awa"}', "line 1, column 18: Invalid \\escape."),
