@@ -1,8 +1,8 @@
 """Tools with no code: the profile declares arguments and a URL, and the call is forwarded, signed."""
 
-import json
 import re
 import secrets
+from contextlib import suppress
 from typing import Any, Literal
 from urllib.parse import quote
 
@@ -78,11 +78,10 @@ def forwarded(name: str, entry: ToolEntry, env: Env) -> Tool | None:
         method = entry.method.upper()
         response, content = await fetch(http, method, url, content=body, headers=sent, timeout=None)
         if response.is_success:
-            return _reply(_decoded(response, content), call)
+            return _reply(_decoded(response, content, call), call)
         if response.status_code in _REFUSALS or (response.status_code == 404 and slots):
-            return Reply(
-                "refused", call.sentence("refused"), {"reason": _decoded(response, content)}, done=False
-            )
+            reason = _decoded(response, content, call)
+            return Reply("refused", call.sentence("refused"), {"reason": reason}, done=False)
         raise status_error(response)
 
     # Fields go by aliases, so that an argument may have a name that pydantic keeps for itself.
@@ -136,12 +135,14 @@ def _message_id(arguments: BaseModel, call: ToolCall) -> str:
     return f"msg_{secrets.token_hex(10)}"
 
 
-def _decoded(response: httpx.Response, content: bytes) -> Any:
-    """Its JSON, or else the start of its text."""
-    try:
-        return from_json(content.decode(json.detect_encoding(content)).strip() or "{}", allow_inf_nan=False)
-    except ValueError:
-        return cut(clean(content.decode(response.encoding or "utf-8", "replace")), _MAX_TEXT)
+def _decoded(response: httpx.Response, content: bytes, call: ToolCall) -> Any:
+    """Its JSON, which is UTF-8, or else the start of its text."""
+    with suppress(ValueError):
+        return from_json(content.decode("utf-8-sig").strip() or "{}", allow_inf_nan=False)
+    text = content.decode(response.encoding or "utf-8", "replace")
+    if "json" in response.headers.get("content-type", "") or "\ufffd" in text:
+        log.warning("tool.reply_unreadable", extra={"tool": call.tool.name, "error": "is not JSON in UTF-8"})
+    return cut(clean(text), _MAX_TEXT)
 
 
 def _reply(value: Any, call: ToolCall) -> Reply:

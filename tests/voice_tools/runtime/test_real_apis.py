@@ -62,6 +62,19 @@ async def test_any_2xx_is_done_and_is_not_sent_again(call, providers, status, bo
     assert (first.status, first.data, second.status, route.call_count) == ("ok", data, "duplicate", 1)
 
 
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le"])
+async def test_json_that_is_not_utf_8_is_done_and_its_cause_is_logged(call, providers, caplog, encoding):
+    providers.post(host="clinic.example").respond(
+        content='{"by": "Hélène"}'.encode(encoding), content_type="application/json"
+    )
+
+    reply = await call().use("request_callback", reason="x")
+
+    assert (reply.status, list(reply.data)) == ("ok", ["result"])
+    [warning] = [each for each in caplog.records if each.msg == "tool.reply_unreadable"]
+    assert (warning.tool, warning.error) == ("request_callback", "is not JSON in UTF-8")
+
+
 async def test_a_refusal_reaches_the_model_and_costs_nothing_but_a_refused_key_is_an_outage(start, sandbox):
     desk = {
         "GRIOT_FORWARD_SECRET": sandbox.receiver.secret,
