@@ -2,6 +2,7 @@
 
 import difflib
 import io
+import logging
 import os
 import re
 import unicodedata
@@ -13,7 +14,7 @@ from typing import Annotated, Any, Self, TypeVar
 from urllib.parse import urlsplit
 
 import httpx
-from dotenv.parser import Binding, parse_stream
+from dotenv import dotenv_values
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError, ValidationInfo
 
 from griot.config.files import ConfigError, faults, read_text
@@ -21,9 +22,11 @@ from griot.config.guessable import weakness
 
 # "#Xy7" is left alone: a generated password may start so.
 _COMMENT = re.compile(r"#+$|#.*\s|//\s|(#+|//)(?i:todo|fixme)\b")
-_ONLY_A_COMMENT = re.compile(r"[^=]*=[ \t]+#")
-_NAMED_ADDRESS = re.compile(r'(?:export\s+)?(\w+)\s*=\s*("[^"]*"\s*<.*?)(?:\s+#.*)?')
+# A line that is not a comment. It goes on to later lines while its value's quotes are open.
+_STATEMENT = re.compile(r"""^[^\S\n]*[^\s#][^=\n]*(= *(["'])(\\.|[^\\])*?\2)?.*""", re.MULTILINE)
 _MAKE_SECRET = 'python3 -c "import secrets; print(secrets.token_urlsafe())"'
+
+logging.getLogger("dotenv").addHandler(logging.NullHandler())  # What it would warn of is refused below.
 
 
 class EnvSettings(BaseModel):
@@ -61,7 +64,7 @@ class Env:
         env = cls(os.environ)
         if path.is_file():
             with env.collecting():
-                from_file = cls(dict(_assignments(path)))
+                from_file = cls(_read_dotenv(path))
                 env.values = from_file.values | env.values
                 env.blank = (from_file.blank | env.blank) - env.values.keys()
         return env
@@ -130,33 +133,25 @@ class _Reading:
         return str(known.alias) if known else ", ".join(self.values)
 
 
-def _assignments(path: Path) -> Iterator[tuple[str, str]]:
+def _read_dotenv(path: Path) -> dict[str, str]:
+    """One statement at a time: in a whole file, python-dotenv skips a bad one and lets a repeat win."""
+    text = read_text(path)
+    values: dict[str, str] = {}
     problems = []
-    seen: dict[str, str] = {}
-    for binding in parse_stream(io.StringIO(read_text(path))):
-        text = binding.original.string
-        line = binding.original.line + text[: len(text) - len(text.lstrip())].count("\n")
-        if binding.key is None and not binding.error:
-            continue
-        name, value = _name_and_value(binding)
+    for statement in _STATEMENT.finditer(text):
+        line = text.count("\n", 0, statement.start()) + 1
+        parsed = dotenv_values(stream=io.StringIO(statement[0]), interpolate=False)
+        name, value = parsed.popitem() if parsed else ("", None)
+        name = name.upper()
         if value is None or not re.fullmatch(r"\w[\w.-]*", name, re.ASCII):
-            problems.append(f"{path}: line {line} is not NAME=value")
-        elif seen.setdefault(name, value) not in ("", value):
+            problems.append(f"{path}: line {line} is not NAME=value; check its name and its quotes")
+        elif values.get(name, "") not in ("", value):
             problems.append(f"{path}: line {line} gives {name} a second, different value")
         else:
-            seen[name] = value
-            yield name, value
+            values[name] = value
     if problems:
         raise ConfigError(*problems)
-
-
-def _name_and_value(binding: Binding) -> tuple[str, str | None]:
-    """As python-dotenv reads the line, except for two forms that it gets wrong."""
-    text = binding.original.string.strip()
-    if binding.error and (named := _NAMED_ADDRESS.fullmatch(text)):  # TO="Doe, Jo" <jo@example.com>
-        return named[1].upper(), named[2]
-    name = (binding.key or "").upper()
-    return name, "" if _ONLY_A_COMMENT.match(text) else binding.value  # KEY= # ask the team
+    return values
 
 
 def _unquote(value: str) -> str:

@@ -111,6 +111,7 @@ def test_a_dotenv_reads_the_same_however_it_was_saved(tmp_path, monkeypatch, con
     [
         (b"A=1\n\nPORT: 80\n", "line 3 is not NAME=value"),
         (b'A="open\n', "line 1 is not NAME=value"),
+        (b'A="1\n2"\nTO="Doe, Jo" <jo@example.com>\n', "line 3 is not NAME=value"),
         (b"A=1\nA=2\n", "line 2 gives A a second, different value"),
         ("A=1\nB=é\n".encode("cp1252"), "line 2 is not UTF-8"),
     ],

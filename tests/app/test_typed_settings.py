@@ -94,11 +94,20 @@ def test_a_generated_secret_may_start_with_a_hash():
     assert read("GRIOT_ADMIN_KEY", "#Xy7#kq-2Lw9_vB4zz").settings.admin_key == ("#Xy7#kq-2Lw9_vB4zz",)
 
 
+def test_a_dotenv_reads_a_quoted_value_of_several_lines(tmp_path, monkeypatch):
+    (tmp_path / ".env").write_text(
+        """# it's "A="\nA="x\n# \\"y\nB=1"\nB='[\n{"a": 1}\n]' # c\nC=it's\nD='d'"""
+    )
+    monkeypatch.setattr("os.environ", {})
+    env = Env.load(tmp_path / ".env")
+    assert env.values == {"A": 'x\n# "y\nB=1', "B": '[\n{"a": 1}\n]', "C": "it's", "D": "d"}
+
+
 def test_a_dotenv_reads_a_comment_as_no_value_and_a_quoted_name_as_part_of_one(tmp_path, monkeypatch):
     lines = [
         "GRIOT_ADMIN_KEY= # ask the team",
         "GRIOT_API_KEY=\t#todo",
-        'TO="Exemple, Awa" <a@b.c>  # her',
+        "TO='\"Exemple, Awa\" <a@b.c>'  # her",
         "A=1",
     ]
     (tmp_path / ".env").write_text("\n".join(lines))
