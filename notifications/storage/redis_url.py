@@ -27,7 +27,7 @@ def client_url(storage: Storage) -> str:
     parts, options = _read(storage)
     if _is_cut_short(parts):
         raise ConfigError(f"REDIS_URL: its password is cut short; {_ENCODE}")
-    if not (_has_sound_host(parts) and _has_sound_numbers(parts, options)):
+    if not _has_sound_host(parts):
         raise ConfigError(UNREADABLE)
 
     scheme = _scheme(parts["scheme"], options.pop("ssl", "").lower())
@@ -39,8 +39,8 @@ def client_url(storage: Storage) -> str:
         defaults |= {"ssl_cert_reqs": "none", "ssl_check_hostname": "false"}
     for name in _REPLY_OPTIONS:
         options.pop(name, None)
-    if "ssl_cert_reqs" in options:
-        options["ssl_cert_reqs"] = _cert_reqs(options["ssl_cert_reqs"])
+    if "ssl_cert_reqs" in options:  # Celery spells these CERT_REQUIRED and so on.
+        options["ssl_cert_reqs"] = options["ssl_cert_reqs"].lower().removeprefix("cert_")
     return f"{scheme}://{parts['authority']}{parts['path']}?{urlencode(defaults | options)}"
 
 
@@ -81,15 +81,6 @@ def _has_sound_host(parts: re.Match[str]) -> bool:
     return parts["scheme"].endswith("+sentinel") or not re.search(r"[\s,;<>${}]", hosts)
 
 
-def _has_sound_numbers(parts: re.Match[str], options: dict[str, str]) -> bool:
-    timeouts = [value for name, value in options.items() if name.startswith("socket_") and "timeout" in name]
-    try:
-        positive = all(float(seconds) > 0 for seconds in timeouts)
-    except ValueError:
-        return False
-    return positive and not re.fullmatch(r"/?-\d+", options.get("db", parts["path"]))
-
-
 def _scheme(scheme: str, ssl: str) -> str:
     """Other clients ask for TLS with `?ssl=true`. redis-py goes by the scheme alone."""
     has_tls = scheme.startswith("rediss")
@@ -98,11 +89,3 @@ def _scheme(scheme: str, ssl: str) -> str:
     if ssl in _ON and scheme != "unix":
         return scheme.replace("redis", "rediss")
     raise ConfigError("REDIS_URL: its ssl option contradicts its scheme; drop it, and use rediss for TLS")
-
-
-def _cert_reqs(typed: str) -> str:
-    """Celery and Python's ssl module spell these CERT_REQUIRED and so on."""
-    word = typed.lower().removeprefix("ssl.").removeprefix("cert_")
-    if word not in ("required", "optional", "none"):
-        raise ConfigError("REDIS_URL: ssl_cert_reqs should be required, optional or none")
-    return word

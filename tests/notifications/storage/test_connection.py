@@ -75,16 +75,14 @@ def test_other_clients_spellings_of_tls_work(url, verifies):
         ("redis://host?ssl_cert_reqs=none", "no TLS"),
         ("redis+cluster://host:1?ssl_ca_certs=/ca.pem", "no TLS"),
         ("rediss://host?ssl=false", "contradicts"),
-        ("rediss://host?ssl_cert_reqs=maybe", "required, optional or none"),
+        ("rediss://host?ssl_cert_reqs=maybe", "cannot be read"),
         ("rediss://host?ssl_ca_certs=/nowhere.pem", "cannot be loaded"),
         ("rediss+cluster://host:1?ssl_ca_certs=/nowhere.pem", "cannot be loaded"),
         ("rediss+sentinel://host/main?ssl_certfile=/nowhere.pem", "cannot be loaded"),
         ("redis://host?password=a#b", "percent-encode"),
         ("redis://host?family=6", "cannot be read"),
         ("redis+sentinel://host/main?family=6", "cannot be read"),
-        ("redis://host?socket_timeout=0", "cannot be read"),
         ("redis://host?socket_timeout=soon", "cannot be read"),
-        ("redis://host/-1", "cannot be read"),
         ("redis://one,two", "cannot be read"),
         ("redis://${REDIS_HOST}", "cannot be read"),
         ("unix://redis.sock", "cannot be read"),
@@ -112,7 +110,9 @@ def test_an_unusual_url_that_works_is_accepted(url):
     assert check_url(storage(url)) == []
 
 
-@pytest.mark.parametrize("rest", ["/griot", "/1/2", "?socket_timeout=0.5", "?max_connections=1"])
+@pytest.mark.parametrize(
+    "rest", ["/griot", "/1/2", "/-1", "?socket_timeout=0", "?socket_timeout=0.5", "?max_connections=1"]
+)
 def test_a_url_that_connects_but_not_as_meant_is_warned_of(rest):
     [warning] = check_url(storage(f"redis://host{rest}"))
     assert warning.startswith("REDIS_URL")
