@@ -86,6 +86,9 @@ def pastes(rng: random.Random) -> dict[str, Callable[[], list[Paste]]]:
 
     return {
         "Config: base64": lambda: [Paste(CONFIG, {"message": encoded()})],
+        "Config: base64 in lines": lambda: [
+            Paste(CONFIG, {"message": base64.encodebytes(rng.randbytes(750_000)).decode()})
+        ],
         "Config: 100 KB of look-alikes": lambda: [Paste(CONFIG, {"message": prose(distress=False)})],
         "Config: 100 KB of distress": lambda: [Paste(CONFIG, {"message": prose(distress=True)})],
         "Config: tiny turns": lambda: [Paste(CONFIG, {"turns": turns()})],

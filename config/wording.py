@@ -45,7 +45,7 @@ class Labels(Table):
     system: Text = "automatic"
     source: Text = "Source"
     time: Text = "Time"
-    occurred: Text = "Seen at"
+    occurred: Text = "Occurred"
     user: Text = "User"
     unidentified: Text = "unidentified"
     agent: Text = "Agent"

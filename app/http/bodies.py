@@ -36,7 +36,8 @@ async def read_bytes(request: Request, limit: int = MAX_BODY) -> bytes:
     declared = request.headers.get("content-length", "")
     if declared.isdecimal() and int(declared) > limit:
         raise _too_large(limit)
-    body, is_large, deadline = bytearray(), False, asyncio.timeout(BODY_SECONDS)
+    seconds = BODY_SECONDS * max(limit // MAX_BODY, 1)  # A phone's link is slow, and a screenshot is large.
+    body, is_large, deadline = bytearray(), False, asyncio.timeout(seconds)
     try:
         async with deadline:
             async for chunk in request.stream():
@@ -49,7 +50,7 @@ async def read_bytes(request: Request, limit: int = MAX_BODY) -> bytes:
     except TimeoutError:
         if is_large and deadline not in _large_bodies:
             raise Problem(503, _NO_ROOM, retry_after=1, headers=_CLOSE) from None
-        raise Problem(408, f"body: did not arrive within {BODY_SECONDS} s", headers=_CLOSE) from None
+        raise Problem(408, f"body: did not arrive within {seconds} s", headers=_CLOSE) from None
     finally:
         if deadline in _large_bodies:
             _large_bodies.remove(deadline)

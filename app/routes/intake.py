@@ -8,10 +8,11 @@ from functools import partial
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
+from pydantic_core import to_json
 from starlette.requests import Request
 from starlette.responses import Response
 
-from griot.app.http import ignored
+from griot.app.http import bodies, ignored
 from griot.app.http.auth import BACKEND, REPORT_TOKEN
 from griot.app.http.bodies import read_object
 from griot.app.http.idempotency import HEADER, idempotency_key
@@ -91,6 +92,8 @@ class Accepted(BaseModel):
 async def create_report(service: Service, request: Request) -> Response:
     """File a report. With a report token, the token's identity counts and the body's is ignored."""
     body = await read_object(request, MAX_BODY)
+    if len(to_json(body | {"screenshot": None})) > bodies.MAX_BODY:
+        raise Problem(413, "body: is over the limit of 1 MiB, apart from its screenshot")
     token = await read_token(service, request)
     used = {*ignored.field_names(AppReport if token else NewReport), *Extras.model_fields, *HISTORY_FIELDS}
     ignored.note_unused(request, body, used if _call_id(body) else used - {"call_id"})

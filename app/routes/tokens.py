@@ -17,7 +17,7 @@ from griot.notifications.reports.record import Record
 from griot.notifications.reports.report import State
 from griot.notifications.reports.submission import Token
 from griot.notifications.storage import users
-from griot.notifications.storage.keys import conversations_of
+from griot.notifications.storage.keys import conversations_of, digest
 from griot.notifications.storage.store import in_time
 
 
@@ -67,4 +67,4 @@ async def read_token(service: Service, request: Request) -> Token | None:
 def _is_theirs(record: Record, token: Token) -> bool:
     if token.context.user_id:
         return record.report.user_id == token.context.user_id
-    return record.fields.get("token") == token.owner_digest
+    return record.fields.get("token") == digest(token.owner)

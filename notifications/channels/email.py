@@ -32,6 +32,7 @@ GROUPS = ("email", SAFEGUARDING)
 
 _ADDRESS = re.compile(r"[\w.!#$%&'*+/=?^`{|}~-]+@[A-Za-z0-9.-]+", re.ASCII)
 _STRAIGHT_QUOTES = str.maketrans("“”", '""')
+_TRIES_WITH_SCREENSHOT = 2
 _MAX_HTML = 80_000  # Gmail clips at about 100 kB.
 
 
@@ -76,8 +77,8 @@ class Email(Destination):
         if message.screenshot:
             try:
                 return await send(await asyncio.to_thread(self._compose, message, message.screenshot))
-            except SendError as error:  # A server that refuses its size must not cost the alert.
-                if not error.permanent:
+            except SendError as error:  # A server that cannot take its size must not cost the alert.
+                if not error.permanent and message.delivery.failures < _TRIES_WITH_SCREENSHOT:
                     raise
                 log.warning("screenshot.refused", extra={"report": message.record.id})
         return await send(self._compose(message))

@@ -158,7 +158,7 @@ async def _is_needless(notifier: Notifier, record: Record, delivery: Delivery) -
 async def _withhold(record: Record) -> None:
     quotes_turns = record.is_report and not record.policy.withheld and record.report.turns
     withheld = record.fields.keys() & {"screenshot", "words"}
-    if (quotes_turns or withheld) and await withholding.any_marked(record.transaction, record.conversations):
+    if (quotes_turns or withheld) and await withholding.covers(record):
         if quotes_turns:
             record.edit_report(turns=[])
         for field in withheld:

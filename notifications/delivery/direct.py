@@ -11,7 +11,7 @@ from griot.notifications.channels.destination import Destination
 from griot.notifications.channels.message import Message
 from griot.notifications.clock import now
 from griot.notifications.delivery import attempt
-from griot.notifications.delivery.held import Held, Send
+from griot.notifications.delivery.held import Held, Send, has_rung
 from griot.notifications.notifier import Notifier
 from griot.notifications.oncall import flood
 from griot.notifications.oncall.quiet_hours import ping_time
@@ -45,7 +45,7 @@ class DirectSender:
         """For someone who is waiting to hear that it was passed on."""
         self._start(held, filter(_is_owed, held.sends.values()))
 
-    def send_due(self, held: Held) -> None:
+    def send_due(self, held: Held, same_report: list[Held]) -> None:
         """Those of its alerts whose time has come, as far as their providers have room."""
         at = asyncio.get_running_loop().time()
         due = [
@@ -54,6 +54,7 @@ class DirectSender:
             if send.retry_at <= at
             and self._under_way[send.contact.lane] < _RETRIES_AT_ONCE
             and _is_owed(send)
+            and not (held.first_stored_at and has_rung(send.contact, same_report))
             and not (send.contact.rings and ping_time(self._notifier.profile, held.submission.report) > now())
         ]
         self._start(held, due)
@@ -93,20 +94,20 @@ class DirectSender:
     async def _attempt(self, held: Held, send: Send) -> None:
         facts = {"report": held.id, "channel": send.contact.channel}
         try:
-            send.provider_id = await self._send(held, send.contact)
+            provider_id = await self._send(held, send.contact)
         except SendError as error:
             send.error, send.failures = error, send.failures + 1
             send.retry_at = asyncio.get_running_loop().time() + direct_wait(error, send.failures)
             log.warning("report.not_sent_directly", extra=facts | {"reason": error.reason})
         else:
-            send.is_accepted, send.error = True, None
+            held.accept(send, provider_id)
             log.warning("report.sent_directly", extra=facts)
         send.is_unsaved = True
 
     def _ended(self, held: Held, send: Send, task: asyncio.Task[None]) -> None:
         send.task, held.look_at = None, 0  # Its record must be told.
         self._under_way[send.contact.lane] -= 1
-        if held.withdraw and not (held.is_accepted or held.attempts):
+        if held.withdraw and not held.attempts:
             held.withdraw()
 
     async def _send(self, held: Held, contact: Destination) -> str | None:
@@ -143,4 +144,4 @@ class DirectSender:
 def _is_owed(send: Send) -> bool:
     """A ping that may have arrived is left to the worker, which can learn of its receipt."""
     may_have_rung = send.contact.rings and send.error and send.error.may_have_arrived
-    return not (send.is_accepted or send.task or may_have_rung)
+    return not (send.is_accepted or send.is_waived or send.task or may_have_rung)

@@ -28,6 +28,8 @@ class Send:
 
     contact: Destination
     is_accepted: bool = False
+    is_waived: bool = False
+    """Its record has cancelled it, or left it to a summary."""
     provider_id: str | None = None
     task: asyncio.Task[None] | None = None
     """A direct attempt that is under way."""
@@ -51,7 +53,7 @@ class Held:
         self._notifier = notifier
         self.submission = submission
         """Its report's id is the reference that people were given."""
-        self.conversations = submission.report.conversations
+        self.subjects = submission.subjects if isinstance(submission, DistressSubmission) else []
         self.heard_key = (
             submission.heard_key(notifier.keys) if isinstance(submission, DistressSubmission) else None
         )
@@ -96,11 +98,11 @@ class Held:
 
     @property
     def is_confirmed(self) -> bool:
-        return not self.withdraw or self.is_accepted
+        return not self.withdraw
 
     @property
     def is_sent(self) -> bool:
-        return all(send.is_accepted for send in self.sends.values())
+        return self.is_accepted and all(send.is_accepted for send in self.sends.values())
 
     @property
     def unsaved(self) -> list[Send]:
@@ -138,6 +140,7 @@ class Held:
         for id, send in self.sends.items():
             if (own := [each for each in alerts if each.destination == id]) and not send.is_unsaved:
                 send.is_accepted = all(each.has_gone for each in own)
+                send.is_waived = own[-1].state in ("summarised", "cancelled")
                 send.provider_id = own[-1].provider_id
 
         is_in_hand = record.state != "open" and not self.is_distress
@@ -149,12 +152,19 @@ class Held:
         still_owed = any(each.unfinished and (each.since <= at or each in emails) for each in alerts)
         return still_owed or not any(each.has_gone for each in telling)
 
-    def note_sent(self, delivery: Delivery, provider_id: str | None) -> None:
-        """This process's own worker has sent one of its record's deliveries."""
-        if (send := self.sends.get(delivery.destination)) and self._is_alert(delivery):
-            words, ours = delivery.words or (0, 0), self._words or (0, 0)
-            if words[0] <= ours[0] and ours[1] <= words[1]:
-                send.is_accepted, send.provider_id = True, provider_id
+    def accept(self, send: Send, provider_id: str | None) -> None:
+        """A channel has taken it, which confirms it for good."""
+        send.is_accepted, send.provider_id, send.error = True, provider_id, None
+        self.withdraw = None
+
+    def note_sent(self, record: Record, delivery: Delivery, provider_id: str | None) -> None:
+        """This process's worker has sent a delivery. After a failover, other words may have our numbers."""
+        if not (self.is_in(record) and (send := self.sends.get(delivery.destination))):
+            return
+        self._find_words(record)
+        words, ours = delivery.words or (0, 0), self._words or (0, 0)
+        if self._is_alert(delivery) and words[0] <= ours[0] and ours[1] <= words[1]:
+            self.accept(send, provider_id)
 
     def amend(self, record: Record) -> None:
         """Tell its record what has been sent, so that the worker repeats nothing and waits for nothing."""
@@ -172,10 +182,13 @@ class Held:
                 record.put(delivery)
 
     def _alerts(self, record: Record) -> list[Delivery]:
+        self._find_words(record)
+        return list(filter(self._is_alert, record.deliveries))
+
+    def _find_words(self, record: Record) -> None:
         numbers = [record.report.number_of(each.text) for each in self.statements]
         if found := [number for number in numbers if number is not None]:
             self._words = min(found), max(found)
-        return list(filter(self._is_alert, record.deliveries))
 
     def _is_alert(self, delivery: Delivery) -> bool:
         if not self.is_distress:
@@ -189,9 +202,15 @@ class Held:
         return ours[0] <= words[0] and words[1] <= ours[1]
 
 
+def has_rung(contact: Destination, helds: Iterable[Held]) -> bool:
+    """A ping has no words, so one is enough for all the statements of a report."""
+    sends = (held.sends[contact.id] for held in helds if contact.id in held.sends)
+    return contact.rings and any(send.is_accepted or send.task for send in sends)
+
+
 def _size(submission: Submission) -> int:
     report = submission.report
     statements = submission.statements if isinstance(submission, DistressSubmission) else ()
-    texts = [report.description, *(report.user or {}).values()]
+    texts = [report.description, submission.withheld_description, *(report.user or {}).values()]
     texts += [each.text for parts in (report.turns, report.further_words, statements) for each in parts]
     return _BYTES_BESIDE_TEXT + sum(map(sys.getsizeof, texts))

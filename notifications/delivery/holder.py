@@ -21,8 +21,9 @@ from griot.notifications.reports.record import Record
 from griot.notifications.reports.submission import Submission
 from griot.notifications.safeguarding.save import save_confirmed_distress, save_distress
 from griot.notifications.safeguarding.submission import DistressSubmission
+from griot.notifications.safeguarding.withholding import Subject
 from griot.notifications.storage import watch
-from griot.notifications.storage.keys import DAY, Conversation
+from griot.notifications.storage.keys import DAY
 from griot.notifications.storage.store import Refused, StoreError, pieces
 from griot.notifications.storage.transaction import UserErased
 
@@ -48,6 +49,8 @@ class Holder:
         self._bytes = 0
         self._checked_at = 0.0
         """When Redis last took a write, and had all that is stored."""
+        self._stored_at = 0.0
+        """Storing a large backlog takes long, and Redis is not away meanwhile."""
         self._away_seconds = AWAY_SECONDS
         self._log_at: dict[str, float] = {}
         self._loops: list[asyncio.Task[None]] = []
@@ -64,10 +67,8 @@ class Holder:
         """A safeguarding report is held statement by statement."""
         return list(self._by_id.get(id, ()))
 
-    def has_distress_in(self, conversations: Collection[Conversation]) -> bool:
-        return any(
-            conversation in held.conversations for held in self._distress for conversation in conversations
-        )
+    def distress_in(self, subjects: Collection[Subject]) -> list[Held]:
+        return [held for held in self._distress if any(each in held.subjects for each in subjects)]
 
     def hold(self, held: Held) -> bool:
         """False if there is no room. What Redis has gives way to what is newer."""
@@ -107,7 +108,7 @@ class Holder:
     def note_sent(self, message: Message, provider_id: str | None) -> None:
         """From this process's own worker, which knows sooner than Redis does."""
         for held in self.find(message.record.id):
-            held.note_sent(message.delivery, provider_id)
+            held.note_sent(message.record, message.delivery, provider_id)
             if held.is_stored and held.is_sent and not held.unsaved:
                 self.let_go(held)
 
@@ -148,10 +149,10 @@ class Holder:
         return next((held for kind in kinds for held in kind if held.is_stored), None)
 
     async def _send(self) -> None:
-        is_away = time.monotonic() > self._checked_at + self._away_seconds
+        is_away = time.monotonic() > max(self._checked_at, self._stored_at) + self._away_seconds
         for held in self:
             if (is_away or not held.first_stored_at) and held.is_confirmed:
-                self.direct.send_due(held)
+                self.direct.send_due(held, self.find(held.id))
 
     async def _sync(self) -> None:
         if not (self._bugs or self._distress):
@@ -222,6 +223,7 @@ class Holder:
                 log.error("report.never_stored", extra={"report": held.id, "sent": held.is_accepted})
                 self.let_go(held)
         else:
+            self._stored_at = time.monotonic()
             if record and record.id == held.id and not held.is_unchecked:
                 await self._follow(held, record, ended)
                 return

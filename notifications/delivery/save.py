@@ -15,6 +15,7 @@ from griot.notifications.reports.record import Record
 from griot.notifications.reports.report import FurtherWords, Report, fingerprint, new_reference
 from griot.notifications.reports.submission import MAX_FURTHER_WORDS, Submission
 from griot.notifications.safeguarding import withholding
+from griot.notifications.safeguarding.withholding import Subject
 from griot.notifications.storage import jobs
 from griot.notifications.storage.keys import Conversation
 from griot.notifications.storage.quota import Duplicate, LimitReached, Quota
@@ -33,16 +34,16 @@ class Saved(NamedTuple):
 
 async def save(notifier: Notifier, submission: Submission) -> Saved:
     """Raises Duplicate, LimitReached or UserErased."""
-    tried = False
+    tried, subjects = False, withholding.subjects_of(submission.report, submission.token_digest)
 
     async def add(transaction: Transaction) -> Saved:
         nonlocal tried
         report = submission.report
         submission.unless_erased(transaction)
         if tried:
-            report = await _withhold(notifier, transaction, report)
+            report = await _withhold(notifier, transaction, report, subjects)
         else:  # The first try assumes the usual case: no distress there, and a reference that is free.
-            withholding.expect_unmarked(transaction, report.conversations)
+            withholding.expect_unmarked(transaction, subjects)
         if earlier := await _same_thing(notifier, transaction, report):
             _add_words(earlier, report)
             saved = Saved(earlier, is_new=False)
@@ -78,7 +79,8 @@ async def save_confirmed(
                 report = report.model_copy(update={"id": new_reference()})
             for quota in submission.quotas:
                 transaction.overspend(quota, report.id)
-            report = await _withhold(notifier, transaction, report)
+            subjects = withholding.subjects_of(report, submission.token_digest)
+            report = await _withhold(notifier, transaction, report, subjects)
             record = _add_report(notifier, transaction, submission, report)
         elif record.report.last_number < report.last_number:
             record.edit_report(further_words=report.further_words)
@@ -123,9 +125,11 @@ def _add_words(record: Record, report: Report) -> None:
         record.edit_report(further_words=[*earlier.further_words, words][-MAX_FURTHER_WORDS:])
 
 
-async def _withhold(notifier: Notifier, transaction: Transaction, report: Report) -> Report:
+async def _withhold(
+    notifier: Notifier, transaction: Transaction, report: Report, subjects: list[Subject]
+) -> Report:
     """After distress it has no turns, nor a description that the model flagged as distress."""
-    if not await withholding.any_marked(transaction, report.conversations):
+    if not await withholding.any_marked(transaction, subjects):
         return report
     fields: dict[str, object] = {"turns": []}
     for conversation in report.conversations:
@@ -139,8 +143,8 @@ def _add_report(
     notifier: Notifier, transaction: Transaction, submission: Submission, report: Report
 ) -> Record:
     record = create_record(notifier.records, transaction, report)
-    if submission.token:
-        record.set("token", submission.token.owner_digest)
+    if submission.token_digest:
+        record.set("token", submission.token_digest)
     for destination in notifier.audience(report):
         due = ping_time(notifier.profile, report) if destination.rings else report.created_at
         record.put(destination.delivery("alert", due))

@@ -8,12 +8,12 @@ from griot.notifications.notifier import Notifier
 from griot.notifications.reports.record import Record
 from griot.notifications.reports.screenshot import Screenshot
 from griot.notifications.safeguarding import withholding
-from griot.notifications.storage import users
 
-BUDGET_BYTES = 12 * 1024 * 1024
-"""Three of the largest, as base64. A small hosted Redis has 25 MB."""
+BUDGET_BYTES = 8 * 1024 * 1024
+"""Two of the largest, as base64. Redis may need twice that, and a small hosted one has 25 MB."""
 MAX_WAITING = 100
-WITHHELD = "is withheld, to protect the user's privacy"
+WITHHELD = "was not kept"
+"""It gives no cause, since whoever holds the phone must not learn that there has been distress."""
 _FIELD = "waiting"
 
 
@@ -27,7 +27,7 @@ async def add(notifier: Notifier, record: Record, screenshot: Screenshot) -> str
     transaction, key = record.transaction, notifier.keys.screenshots
     if not record.awaits_email:
         return "goes only by email, and the team has no address"
-    if await _may_show_distress(notifier, record):
+    if await withholding.covers(record):
         return WITHHELD
 
     earlier = await transaction.read_state(key, _FIELD, _Waiting)
@@ -42,18 +42,10 @@ async def add(notifier: Notifier, record: Record, screenshot: Screenshot) -> str
         return "could not be kept, since too many are waiting to be emailed"
     transaction.write("HSET", key, _FIELD, _Waiting(sizes=sizes | {record.id: len(stored)}).model_dump_json())
     record.set("screenshot", stored)
+    record.note("screenshot", "for the email")
     return None
 
 
 async def read(notifier: Notifier, record: Record) -> Screenshot | None:
     stored = await notifier.store.call("HGET", record.key.name, "screenshot")
     return await asyncio.to_thread(Screenshot.read, stored) if stored else None
-
-
-async def _may_show_distress(notifier: Notifier, record: Record) -> bool:
-    """A report that names no call or conversation may show any of its user's."""
-    report = record.report
-    if report.conversations or not report.user_id:
-        return await withholding.any_marked(record.transaction, report.conversations)
-    held = await users.holdings(notifier.store, report.user_id)
-    return any([each.policy.withheld async for each in notifier.records.each(held.records, "head")])

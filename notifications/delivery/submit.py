@@ -9,6 +9,7 @@ from dataclasses import replace
 from functools import partial
 
 from griot.config.log import log
+from griot.config.profile import fill
 from griot.notifications.delivery import joining, screenshots
 from griot.notifications.delivery.direct import CAP_SECONDS
 from griot.notifications.delivery.held import Held
@@ -23,7 +24,7 @@ from griot.notifications.safeguarding.submission import DistressSubmission
 from griot.notifications.storage.keys import Conversation
 from griot.notifications.storage.quota import Duplicate, LimitReached, LocalQuotas, Quota
 from griot.notifications.storage.store import in_time
-from griot.notifications.storage.transaction import Transaction
+from griot.notifications.storage.transaction import Transaction, spend
 
 _JOINED = "is not sent, since this repeats an earlier report"
 _NOT_STORED = "could not be kept, since the store is unavailable"
@@ -38,7 +39,7 @@ class Intake:
 
     async def is_withheld(self, conversations: Collection[Conversation]) -> bool:
         """Whether there has been distress in any of them."""
-        if self.holder.has_distress_in(conversations):
+        if self.holder.distress_in(conversations):
             return True
         return await withholding.any_marked(Transaction(self.notifier.store), conversations)
 
@@ -49,19 +50,34 @@ class Intake:
         """Returns once someone is sure to be told. Else raises LimitReached, UserErased or StoreError."""
         if isinstance(given, DistressSubmission):
             return await self._distress.submit(given)
-        is_withheld = (
-            given.conversation_state and given.conversation_state.is_withheld
-        ) or self.holder.has_distress_in(given.report.conversations)
-        submission = given.without_evidence() if is_withheld else given
+        submission = self._withhold(given)
         while True:
             try:
                 submitted = await self._file_within_limits(submission)
                 break
             except Duplicate as same_words:  # Of a report that it does not join.
                 submission = replace(submission, after=same_words.original)
+        if submitted.status == "duplicate" and given.quotas and not given.report.automatic:
+            with suppress(Duplicate, LimitReached):  # Its idempotency key now stands for what it joined.
+                await in_time(spend(self.notifier.store, *given.quotas, by=submitted.id), 0.2)
         if not given.screenshot:
             return submitted._replace(screenshot_error=None)
-        return submitted._replace(screenshot_error=screenshots.WITHHELD) if is_withheld else submitted
+        return (
+            submitted if submission.screenshot else submitted._replace(screenshot_error=screenshots.WITHHELD)
+        )
+
+    def _withhold(self, given: Submission) -> Submission:
+        """By what is known without Redis. Saving it looks at Redis's marks too."""
+        distress = self.holder.distress_in(withholding.subjects_of(given.report, given.token_digest))
+        for held in distress:
+            if given.fingerprint in held.fingerprints and not given.withheld_description:
+                description = fill(self.notifier.profile.labels.withheld, ref=held.id)
+                report = given.report.model_copy(
+                    update={"description": description, "safeguarding_id": held.id}
+                )
+                given = replace(given, report=report, withheld_description=given.report.description)
+        state = given.conversation_state
+        return given.without_evidence() if distress or (state and state.is_withheld) else given
 
     async def _file_within_limits(self, given: Submission) -> Submitted:
         submission = with_policy(given, self.notifier.profile, self.notifier.keys)

@@ -7,8 +7,7 @@ from functools import partial
 from weakref import WeakValueDictionary
 
 from griot.config.log import log
-from griot.notifications.channels.destination import Destination
-from griot.notifications.delivery.held import Held
+from griot.notifications.delivery.held import Held, has_rung
 from griot.notifications.delivery.holder import Holder
 from griot.notifications.notifier import Notifier
 from griot.notifications.reports.report import Statement, fingerprint
@@ -25,9 +24,8 @@ class DistressIntake:
         self._locks: WeakValueDictionary[Key, asyncio.Lock] = WeakValueDictionary()
 
     async def submit(self, submission: DistressSubmission) -> Submitted:
-        return await submission.in_time(partial(self._save, submission)) or await self._without_redis(
-            submission
-        )
+        submitted = await submission.in_time(partial(self._save, submission))
+        return submitted or await self._without_redis(submission)
 
     async def _save(self, submission: DistressSubmission) -> Submitted:
         lock = self._locks.setdefault(submission.heard_key(self._notifier.keys), asyncio.Lock())
@@ -45,13 +43,13 @@ class DistressIntake:
         earlier = [held for held in self._holder.distress if held.heard_key == heard_key]
         known = {each: held for held in earlier for each in held.fingerprints}
         checked = {each for each, held in known.items() if not held.is_unchecked}
-        said_now = [each for each in submission.statements if not each.from_history]
+        said_now, from_history = [], []
+        for each in submission.statements:
+            if not each.from_history or each.text in submission.latest:
+                said_now.append(each._replace(from_history=False))
+            elif fingerprint(each.text) not in known:
+                from_history.append(each)
         new = [each for each in said_now if fingerprint(each.text) not in checked]
-        from_history = [
-            each
-            for each in submission.statements
-            if each.from_history and fingerprint(each.text) not in known
-        ]
 
         held = self._to_send(submission, new, earlier) if new else None
         if held and not self._hold(held):
@@ -64,8 +62,8 @@ class DistressIntake:
 
         first = said_now[0]
         told = held if held and first in new else known[fingerprint(first.text)]
-        for each in {told, held or told}:
-            self._holder.direct.send_now(each)
+        for owed in {told, held or told}:
+            self._holder.direct.send_now(owed)
         # Only the model's own flag waits for a channel, since only its reply says that someone was told.
         if first.flagged and not await told.is_accepted_by(submission.deadline):
             return Submitted("unavailable", told.id)
@@ -77,7 +75,7 @@ class DistressIntake:
         id = waiting[0].id if waiting else submission.report.id
         report = submission.report.model_copy(update={"id": id})
         contacts = self._notifier.audience(report)
-        contacts = [each for each in contacts if not _has_rung(each, waiting)] or contacts
+        contacts = [each for each in contacts if not has_rung(each, waiting)] or contacts
         cause = f"words{sum(len(held.statements) for held in waiting)}" if waiting else "alert"
         return Held(
             self._notifier, replace(submission, report=report, statements=_bounded(new)), contacts, cause
@@ -92,8 +90,3 @@ class DistressIntake:
 def _bounded(statements: Sequence[Statement]) -> list[Statement]:
     """As many as a report keeps."""
     return [*statements[:1], *statements[1:][-MAX_FURTHER_WORDS:]]
-
-
-def _has_rung(contact: Destination, earlier: list[Held]) -> bool:
-    sends = (held.sends[contact.id] for held in earlier if contact.id in held.sends)
-    return contact.rings and any(send.is_accepted or send.task for send in sends)

@@ -45,10 +45,6 @@ class Token(NamedTuple):
     context: Context
     issued_at: datetime
 
-    @property
-    def owner_digest(self) -> str:
-        return digest(self.owner)
-
 
 @dataclass(frozen=True)
 class Submission:
@@ -69,6 +65,10 @@ class Submission:
     """A report with the same words that it does not join. Its limits then take it for a new one."""
     screenshot: Screenshot | None = None
     token: Token | None = None
+
+    @property
+    def token_digest(self) -> str | None:
+        return digest(self.token.owner) if self.token else None
 
     @property
     def fingerprint(self) -> str:

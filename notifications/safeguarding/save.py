@@ -83,7 +83,7 @@ async def _begin(transaction: Transaction, submission: DistressSubmission) -> He
     """Whether or not anything is new, its conversations are withheld from now on."""
     key = submission.heard_key(transaction.keys)
     submission.unless_erased(transaction)
-    withholding.mark(transaction, submission.report.conversations)
+    withholding.mark(transaction, submission.subjects)
     transaction.renew(key)
     return await withholding.read_heard(transaction, key)
 

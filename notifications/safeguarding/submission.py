@@ -1,6 +1,6 @@
 """Statements of distress on their way in."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -14,7 +14,8 @@ from griot.notifications.reports.report import (
     as_stored,
 )
 from griot.notifications.reports.submission import MAX_FURTHER_WORDS, Submission
-from griot.notifications.storage.keys import Key, Keys
+from griot.notifications.safeguarding.withholding import Subject
+from griot.notifications.storage.keys import Key, Keys, digest
 from griot.notifications.storage.store import Refused
 
 
@@ -23,6 +24,8 @@ class DistressSubmission(Submission):
     """No quota applies to it. Its report says who and where, and takes its words from the statements."""
 
     statements: Sequence[Statement]
+    latest: Collection[str] = ()
+    """Those that are in a history's last turn, and so were probably said just now."""
     reread: Callable[[], Awaitable["DistressSubmission"]] | None = None
     """Makes it again with what Redis knows, if that could not be read."""
 
@@ -36,12 +39,21 @@ class DistressSubmission(Submission):
             log.exception("redis.refused")
             return replace(self, reread=None)
         report = known.report.model_copy(update={"id": self.report.id})
+        kept = {each.text for each in known.statements}
         return replace(
-            known, report=report, statements=[each for each in self.statements if each in known.statements]
+            known, report=report, statements=[each for each in self.statements if each.text in kept]
         )
 
     def as_stored_in(self, stored: Report) -> Self:
         return replace(self, report=self.report.model_copy(update={"id": stored.id}))
+
+    @property
+    def subjects(self) -> list[Subject]:
+        """Its conversations, and whoever said it."""
+        owner = self.report.user_id or self.owner
+        return (
+            [*self.report.conversations, ("owner", digest(owner))] if owner else [*self.report.conversations]
+        )
 
     def heard_key(self, keys: Keys) -> Key:
         return keys.heard(*(self.report.conversation or ("user", self.owner or self.report.id)))

@@ -8,30 +8,47 @@ from itertools import islice
 
 from pydantic import BaseModel
 
-from griot.notifications.storage.keys import Conversation, Key
+from griot.notifications.reports.record import Record
+from griot.notifications.reports.report import Report
+from griot.notifications.storage.keys import Key, digest
 from griot.notifications.storage.transaction import Transaction
 
 MAX_SEEN = 1000
 _FIELD = "thread"
+_MARK = "private"
 
 
-def mark(transaction: Transaction, conversations: Iterable[Conversation]) -> None:
-    for conversation in conversations:
-        transaction.write("HSET", transaction.keys.withheld(conversation), "private", 1)
+Subject = tuple[str, str]
+"""A conversation, or else `owner` and a digest of the id of a user or of a guest's token."""
 
 
-def expect_unmarked(transaction: Transaction, conversations: Iterable[Conversation]) -> None:
-    for conversation in conversations:
-        transaction.expect(transaction.keys.withheld(conversation), "private", None)
+def subjects_of(report: Report, token_digest: str | None) -> list[Subject]:
+    """Whose words a bug report may show. An app may show any of its user's, whichever chat it names."""
+    owner = digest(report.user_id) if report.user_id else token_digest
+    is_from_app = report.source == "mobile" or (report.source == "backend" and not report.conversations)
+    return [*report.conversations, ("owner", owner)] if owner and is_from_app else [*report.conversations]
 
 
-async def any_marked(transaction: Transaction, conversations: Iterable[Conversation]) -> bool:
-    return any(
-        [
-            await transaction.read(transaction.keys.withheld(conversation), "private")
-            for conversation in conversations
-        ]
+def mark(transaction: Transaction, subjects: Iterable[Subject]) -> None:
+    for subject in subjects:
+        transaction.write("HSET", transaction.keys.withheld(subject), _MARK, 1)
+
+
+def expect_unmarked(transaction: Transaction, subjects: Iterable[Subject]) -> None:
+    for subject in subjects:
+        transaction.expect(transaction.keys.withheld(subject), _MARK, None)
+
+
+async def any_marked(transaction: Transaction, subjects: Iterable[Subject]) -> bool:
+    return any([await transaction.read(transaction.keys.withheld(each), _MARK) for each in subjects])
+
+
+async def covers(record: Record) -> bool:
+    """Whether a bug report's or an event's words are withheld."""
+    subjects = (
+        subjects_of(record.report, record.fields.get("token")) if record.is_report else record.conversations
     )
+    return await any_marked(record.transaction, subjects)
 
 
 class Heard(BaseModel):

@@ -141,9 +141,9 @@ class Keys:
     def tool_limit(self, tool_name: str, conversation: Conversation) -> Key:
         return self.quota(f"tool-{tool_name}", *conversation)
 
-    def withheld(self, conversation: Conversation) -> Key:
-        """Hash: exists once a call or conversation has had distress, or has been erased."""
-        return self._shared(f"private:{digest(*conversation)}", self._index)
+    def withheld(self, subject: tuple[str, str]) -> Key:
+        """Hash: exists once a conversation or a user has had distress, or a conversation has been erased."""
+        return self._shared(f"private:{digest(*subject)}", self._index)
 
     def heard(self, *owner: str) -> Key:
         """Hash: which statements of distress a call, a conversation or an app's user has made."""

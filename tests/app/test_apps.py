@@ -9,7 +9,7 @@ import pytest
 from griot.notifications.reports.screenshot import MAX_BYTES, Screenshot
 from tests.app.test_intake import AWA, post, token_for
 from tests.harness import QUICK_RETRIES, eventually
-from tests.notifications.safeguarding.support import CARE, CARE_ADDRESS, GRAVE, mailed
+from tests.notifications.safeguarding.support import CARE, CARE_ADDRESS, GRAVE, mailed, said, told_to_team
 from tests.stored import contents
 
 FIRST_BYTES = {"png": b"\x89PNG\r\n\x1a\n", "jpeg": b"\xff\xd8\xff\xe0", "webp": b"RIFF\n\0\0\0WEBP"}
@@ -74,7 +74,8 @@ async def test_what_cannot_be_used_is_named_and_costs_no_report(griot, sandbox):
         assert cause in reply.json()["ignored"][field] and reply.headers["x-griot-ignored"] == field
     await eventually(lambda: len(sandbox.mail.mails) == len(cases))
     assert not attachments(sandbox)
-    assert (await post(griot, screenshot="A" * 5 * 1024 * 1024)).status_code == 413
+    for field, mebibytes in (("screenshot", 5), ("image", 1)):
+        assert (await post(griot, **{field: "A" * mebibytes * 1024 * 1024})).status_code == 413
 
 
 async def test_screenshots_that_wait_share_a_budget_that_frees_as_they_go(start, sandbox, monkeypatch):
@@ -89,8 +90,10 @@ async def test_screenshots_that_wait_share_a_budget_that_frees_as_they_go(start,
     assert {content for _, content in attachments(sandbox)} == {image(seed=1), image(seed=3)}
 
 
-async def test_a_mail_server_that_refuses_the_screenshot_still_gets_the_alert(griot, sandbox):
-    sandbox.mail.faults.queue.append("552 5.3.4 Message too big")
+@pytest.mark.parametrize("replies", [["552 5.3.4 Message too big"], ["452 4.3.1 No room"] * 3])
+async def test_a_mail_server_that_refuses_the_screenshot_still_gets_the_alert(start, sandbox, replies):
+    griot = await start(QUICK_RETRIES)
+    sandbox.mail.faults.queue.extend(replies)
     id = (await post(griot, screenshot=encoded(image()))).json()["id"]
     await griot.delivery(id, "email", "sent")
     assert len(sandbox.mail.mails) == 1 and not attachments(sandbox)
@@ -176,3 +179,33 @@ async def test_an_app_learns_that_its_own_report_was_resolved_and_nothing_of_any
     await post(griot, GRAVE, token)
     [disclosure] = await griot.reports(kind="distress")
     assert (await status(token, disclosure["id"])).status_code == 404
+
+
+@pytest.mark.parametrize("is_first", [True, False])
+@pytest.mark.parametrize("context", [{}, {"user": AWA}, {"user": AWA, "conversation_id": "last-week"}])
+async def test_an_app_shows_the_team_nothing_of_a_user_who_has_had_distress(
+    start, sandbox, context, is_first
+):
+    web = await start(**CARE, worker=False)
+    token = await token_for(web, **context)
+    steps = [
+        lambda: web.config(user=AWA, message=GRAVE) if context else post(web, GRAVE, token),
+        lambda: post(web, "Ça bloque", token, screenshot=encoded(image()), turns=said("le xylophone")),
+    ]
+    for step in steps if is_first else reversed(steps):
+        await step()
+    await post(
+        web, "Un autre", await token_for(web), screenshot=encoded(image(seed=1)), turns=said("le tambour")
+    )
+
+    await (await start(**CARE)).drained()
+
+    assert attachments(sandbox) == [("image/png", image(seed=1))]
+    assert "tambour" in told_to_team(sandbox) and "xylophone" not in told_to_team(sandbox)
+
+
+async def test_a_key_whose_report_joined_another_stands_for_that_one(griot, advance):
+    token = await token_for(griot, user=AWA)
+    ids = [(await post(griot, headers=token | {"Idempotency-Key": key})).json()["id"] for key in "ab"]
+    advance(7200)
+    assert [(await post(griot, headers=token | {"Idempotency-Key": "b"})).json()["id"]] * 2 == ids

@@ -291,3 +291,15 @@ async def test_a_browser_that_signed_in_before_has_a_limit_of_its_own(browser):
 
     assert statuses == [401] * FAILURES + [429]
     assert await browser()("192.0.2.0") == 303
+
+
+async def test_a_report_has_longer_to_arrive_since_a_phone_may_be_sending_a_screenshot(start, skip):
+    griot, body = await start(worker=False), b'{"description": "Vide"}'
+    reader, writer = await asyncio.open_connection("127.0.0.1", urlsplit(griot.url).port)
+    head = f"Host: x\r\nAuthorization: {griot.as_backend['Authorization']}\r\nContent-Length: {len(body)}"
+    writer.write(f"POST /api/reports HTTP/1.1\r\n{head}\r\nExpect: 100-continue\r\n\r\n".encode())
+    await reader.readuntil(b"100 Continue\r\n\r\n")
+    await skip(60)
+    writer.write(body)
+    assert b" 202 " in await reader.readline()
+    writer.close()

@@ -76,6 +76,8 @@ def test_every_item_of_every_chosen_secret_needs_sixteen_characters(name):
         "replace-with-a-random-secret",
         "replace-with-another-random-secret",
         "YOUR_ADMIN_KEY_HERE",
+        "TODO-set-before-deploy",
+        "motdepasse123456",
         "please-changeme-in-production",
         "my-super-secret-key",
         "SuperSecretPassword123!",

@@ -81,13 +81,14 @@ def test_what_was_always_accepted_but_is_doubtful_is_warned_of(name, value, word
     assert re.search(words, warning) and value not in warning
 
 
-def test_a_raw_forwarding_secret_is_warned_of_once(tmp_path):
+def test_a_raw_forwarding_secret_is_refused_once(tmp_path):
     tool = {"url": "https://x.example", "description": "Looks it up.", "say": {"result": "Done."}}
     profile = edited_profile(tmp_path, {"tools.one": tool, "tools.two": tool})
     values = SOUND | {"GRIOT_PROFILE": str(profile), "GRIOT_FORWARD_SECRET": "our-own-4f9c2e71b8"}
-    configuration = read_configuration(Env(values))
-    [warning] = [each for each in configuration.warnings if each.startswith("GRIOT_FORWARD_SECRET")]
-    assert "griot webhook-secret" in warning and "one" in configuration.toolbox.tools
+    with pytest.raises(ConfigError) as refused:
+        read_configuration(Env(values))
+    [problem] = refused.value.problems
+    assert problem.startswith("GRIOT_FORWARD_SECRET") and "griot webhook-secret" in problem
 
 
 def test_a_generated_secret_may_start_with_a_hash():

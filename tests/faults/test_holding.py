@@ -22,6 +22,7 @@ from tests.notifications.safeguarding.support import (
     told_to_team,
 )
 from tests.stored import client, dump, restore
+from tests.voice_tools.review.test_chat import review
 
 HOLDER = "griot.notifications.delivery.holder"
 
@@ -269,3 +270,97 @@ async def test_a_pause_retells_nothing_erased_or_resolved_and_loses_nothing_unhe
     await eventually(lambda: not held(griot))
     states = {each["conversation_id"]: each["state"] for each in await griot.reports(kind="distress")}
     assert states == {"resolved": "resolved", "unheard": "open"} and len(care_mails(sandbox)) == 3
+
+
+@pytest.mark.parametrize("fault", ["down", "full"])
+async def test_a_historys_last_turn_is_sent_without_redis_and_no_older_one(start, sandbox, redis, fault):
+    griot = await start(**CARE)
+    redis.kill() if fault == "down" else ask(redis, "CONFIG", "SET", "maxmemory", 1)
+
+    await review(griot, "Bonjour", GRAVE, "Reprenons les fractions.")
+    await griot.voice("report-bug", description="Le son coupe", conversation_history=said(WEARY, BEATEN))
+
+    await mailed(sandbox, GRAVE, BEATEN)
+    # A Redis that is only full can say that nothing was erased, so the email may quote the turns.
+    assert len(care_mails(sandbox)) == 2 and (WEARY in "".join(care_mails(sandbox))) == (fault == "full")
+
+
+async def test_flagged_words_are_kept_out_of_a_bug_report_without_redis(start, sandbox, redis):
+    griot, words = await start(**CARE), "le xylophone de tonton, le soir"
+    redis.kill()
+    _, id = await flag(griot, words)
+    await griot.file(words, "call-1")
+    await eventually(lambda: len(sandbox.mail.mails) == 2)
+    assert id in told_to_team(sandbox) and words not in told_to_team(sandbox)
+
+
+async def test_no_phone_rings_again_when_what_redis_had_is_sent_directly(start, sandbox, redis):
+    griot = await start(**CARE)
+    sandbox.mail.faults.always = lambda: "451 Later"
+    texts = [f"peur {n}." for n in range(4)]
+    for text in texts:
+        await flag(griot, text)
+        await eventually(lambda: care_pings(sandbox))
+    ids = [await griot.file() for _ in range(5)]
+    for id in ids:
+        await griot.delivery(id, "whatsapp", "delivered", "summarised")
+    await eventually(
+        lambda: (
+            sum(send.is_waived for each in griot.service.intake.holder for send in each.sends.values()) == 2
+        )
+    )
+    pings = len(sandbox.twilio.sent)
+
+    redis.kill()
+    sandbox.mail.faults.always = lambda: None
+
+    await mailed(sandbox, *texts)
+    await eventually(lambda: all(id in told_to_team(sandbox) for id in ids))
+    assert len(sandbox.twilio.sent) == pings == 4
+
+
+async def test_after_a_failover_a_statement_is_not_taken_for_another_with_its_number(
+    start, sandbox, redis, advance, monkeypatch
+):
+    griot = await start(**CARE, GRIOT_DIRECT_CAP="0")
+    _, id = await flag(griot, "peur un")
+    await griot.drained()
+    stale = dump(redis)
+    monkeypatch.setattr(f"{HOLDER}.CHECK_SECONDS", 3600)
+    await flag(griot, "peur deux")
+    ask(redis, "FLUSHALL")
+    restore(redis, stale)
+    await flag(griot, "peur trois")
+    skip(griot, advance, 20)
+    await mailed(sandbox, "peur trois")
+    await griot.operator("POST", f"/api/reports/{id}/ack")  # So no reminder follows.
+
+    monkeypatch.setattr(f"{HOLDER}.CHECK_SECONDS", 0.2)
+
+    async def is_stored_again():
+        return len((await griot.report(id))["further_words"]) == 2
+
+    await eventually(is_stored_again)
+    skip(griot, advance, 20)
+    await mailed(sandbox, "peur deux")
+
+
+async def test_a_report_that_a_ping_confirmed_is_still_held_when_that_ping_fails(
+    start, sandbox, redis, monkeypatch
+):
+    monkeypatch.setattr("griot.notifications.delivery.held._LOOK_SECONDS", 0)
+    griot = await start(QUICK_RETRIES)
+    sandbox.mail.faults.always, sandbox.twilio.sends_receipts = lambda: "451 Later", False
+    redis.kill()
+    id = await griot.file()
+    await asyncio.to_thread(redis.start)
+    await stored(griot, id)
+    await sandbox.twilio.receipt(sandbox.twilio.sent[0], "undelivered", 63016)
+    [ours] = griot.service.intake.holder
+    await eventually(lambda: not ours.is_accepted)
+
+    ask(redis, "FLUSHALL")
+    await stored(griot, id)
+    sandbox.mail.faults.always = lambda: None
+
+    await eventually(lambda: id in emailed(sandbox))

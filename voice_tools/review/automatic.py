@@ -12,7 +12,6 @@ from griot.config.log import log
 from griot.config.profile import fill
 from griot.config.review import Rule
 from griot.notifications.clock import later, now
-from griot.notifications.delivery.joining import SAME_THING_SECONDS
 from griot.notifications.delivery.submit import Intake
 from griot.notifications.reports.record import Record
 from griot.notifications.reports.report import Report, draft, fingerprint
@@ -124,14 +123,13 @@ class AutomaticReports:
         said_at: datetime | None = None,
     ) -> str | None:
         """The id of the report for a finding: a new one, or the one that it joins."""
-        resolved = []
+        # A complaint in a reply's review is read just after the model has had its chance to report it.
+        resolved, grace = [], self._profile.review.grace
         if finding.rule == "complaint":  # The rule is for a complaint that no report has followed.
             for record in await self._filed_from(conversation, waiting) if session else []:
                 if said_at and record.was_resolved_by(said_at):
                     resolved += [record.id] if record.report.rule == finding.rule else []
-                elif record.kind == "bug" and not (
-                    said_at and record.created < later(-SAME_THING_SECONDS, said_at)
-                ):
+                elif record.kind == "bug" and (not said_at or record.created >= later(-grace, said_at)):
                     return record.id
         report = await self._draft(conversation, session, finding, turns)
         conversation_state = session.conversation_state._replace(ended=False) if session else None

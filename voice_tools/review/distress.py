@@ -1,6 +1,7 @@
 """Reading a user's text for distress. Every route does so first, before it cuts or queues anything."""
 
 import asyncio
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -24,6 +25,7 @@ from griot.notifications.storage.transaction import UserErased
 from griot.voice_tools.conversations.sessions import Session
 
 _NOT_SAID = {*HISTORY_FIELDS, "call_id", *Context.model_fields}
+_BASE64 = re.compile(r"[A-Za-z0-9+/=]{1000,}")
 _OVERLAP = 300
 """A long text is read in pieces, which overlap so that no sentence is only ever seen in halves."""
 
@@ -49,12 +51,12 @@ class Distress:
     """The fields and turns that it was in."""
     turns: list[Turn] = field(default_factory=list)
     """Those that lead up to it."""
-    latest: str = ""
-    """The user's last turn, if nothing says whether it is new."""
+    latest: frozenset[str] = frozenset()
+    """The statements of the user's last turn, if nothing says whether that is new."""
     at: datetime = field(default_factory=now)
     """When reading began. An erasure since then covers it."""
     submitted: Submitted | None = None
-    """Set by `report`."""
+    """Set by `report_distress`."""
 
     @property
     def report_id(self) -> str | None:
@@ -83,7 +85,7 @@ async def read_distress(
     for whole, piece, index in chain(_pieces(history, fields), _pairs(history, found.texts)):
         in_history = index < len(history)
         previous = history[index - 1].text[-MAX_TURN:] if in_history and index else ""
-        if profile.wording.find("distress", piece, previous):
+        if not _BASE64.fullmatch(piece) and profile.wording.find("distress", piece, previous):
             is_from_history = index < len(history) - ends_now
             if not (whole == flagged and piece in whole[:MAX_DESCRIPTION]):
                 found.statements.append(Statement(piece, from_history=is_from_history))
@@ -95,7 +97,8 @@ async def read_distress(
     found.statements = distinct(found.statements)
     found.turns = last_turns(history[:end] if flagged is None else history, profile.reports.turns)
     if not ends_now:
-        found.latest = next((turn.text for turn in reversed(history) if turn.role == "user"), "")
+        last = next((turn.text for turn in reversed(history) if turn.role == "user"), "")
+        found.latest = frozenset(each.text for each in found.statements if each.text in last)
     return found
 
 
@@ -161,25 +164,25 @@ async def report_distress(
     nothing is raised.
     """
     waiting_since = None if session else asyncio.get_running_loop().time()
+    found = replace(distress, texts=set())  # This may be held for long, and a whole text may be a megabyte.
 
     async def reread() -> DistressSubmission:
         known = await state.session(conversation) if conversation else Session()
         # The mark outlives the session, and a backend may send an old history weeks later.
         was_erased = bool(conversation and state.store and await users.was_erased(state.store, conversation))
-        return made_with(replace(known, was_erased=known.was_erased or was_erased, read_at=distress.at))
+        return made_with(replace(known, was_erased=known.was_erased or was_erased, read_at=found.at))
 
     def made_with(known: Session | None) -> DistressSubmission:
         context = (known or Session()).completing(named or Context())
         where = conversation.as_field if conversation else {}
-        statements, turns = distress.statements, distress.turns
-        if known and known.was_erased:  # Its history would bring back what was erased.
-            latest = distress.latest if known.exists else ""
-            statements, turns = (
-                [each for each in statements if not each.from_history or each.text in latest],
-                [],
-            )
+        statements, turns = found.statements, found.turns
+        if not known or known.was_erased:  # Its history could bring back what was erased.
+            turns = []
+        if known and known.was_erased:
+            latest = found.latest if known.exists else ()
+            statements = [each for each in statements if not each.from_history or each.text in latest]
         by = source or (conversation.mode if conversation else "system")
-        fields: dict[str, Any] = where | {"kind": "distress", "turns": turns, "created_at": distress.at}
+        fields: dict[str, Any] = where | {"kind": "distress", "turns": turns, "created_at": found.at}
         template = draft(profile, context, by, "", "critical", occurred_at=occurred_at, **fields)
         conversation_state = known.conversation_state if known else None
         return DistressSubmission(
@@ -189,6 +192,7 @@ async def report_distress(
             waiting_since=waiting_since,
             token=token,
             statements=statements,
+            latest=found.latest,
         )
 
     submission = made_with(session) if session else await in_time(reread())

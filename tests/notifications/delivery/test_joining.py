@@ -128,3 +128,12 @@ async def test_an_offline_call_follows_the_same_rule():
     replies = [await call.use("report_bug", description=text, severity=level) for text, level in sent]
     statuses = ["reported", "reported", "duplicate", "reported", "limited", "reported"]
     assert [reply.status for reply in replies] == statuses
+
+
+async def test_a_complaint_is_not_swallowed_by_an_earlier_lesser_report(griot, advance):
+    await griot.config(message="bonjour")
+    await griot.chat("report-bug", description="Une faute de frappe", severity="low")
+    advance(120)
+    await griot.config(message=BUTTON)
+    await grace_ends(griot, advance)
+    assert [each["severity"] for each in await griot.reports()] == ["medium", "low"]

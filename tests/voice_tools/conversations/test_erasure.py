@@ -116,7 +116,8 @@ async def test_shortening_retention_leaves_older_reports_listed_and_erasable(sta
         before = await start(worker=False)
         await before.identify(user=CHILD)
         kept, expired = await before.file("un", "call-1"), await before.file("deux")
-    store = before.service.store
+    await before.stop()
+    store = (await start(worker=False)).service.store
     await store.call("DEL", store.keys.record(expired).name)
 
     after = await start(GRIOT_RETENTION_DAYS="2", GRIOT_HEARTBEAT_SECONDS="0.1")
