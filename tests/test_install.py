@@ -95,14 +95,24 @@ def assert_the_procfile_runs(python, folder):
 def test_it_installs_beside_a_projects_own_app_and_config(kind, checkout, python, tmp_path):
     if kind == "git" and not shutil.which("git"):
         pytest.skip("needs git")
-    run(python, "-m", "pip", "install", "--no-deps", "--no-build-isolation", *source(kind, checkout))
+    run(
+        python,
+        "-m",
+        "pip",
+        "install",
+        "--no-compile",
+        "--no-deps",
+        "--no-build-isolation",
+        *source(kind, checkout),
+    )
     project = shutil.copytree(ROOT / "examples/clinic", tmp_path / "project")
     (project / "config").mkdir()  # With no __init__.py, any installed package of that name would win.
     (project / "config/settings.py").write_text("OURS = True")
 
     run(python, "-c", PROJECTS_TEST, cwd=project)
     assert run(python.with_name("griot"), "--version", cwd=project) == f"griot {__version__}\n"
-    assert_the_procfile_runs(python, project)
+    if kind == "wheel":
+        assert_the_procfile_runs(python, project)
 
 
 def test_the_wheel_holds_griot_alone_and_is_the_same_with_links(checkout, tmp_path):

@@ -115,11 +115,11 @@ class Phrases(Table):
 
     @cached_property
     def _stems(self) -> Stems:
-        return Stems([*((phrase,) for phrase in (*self.any, *self.weak)), *self.together])
+        return _indexed((*((phrase,) for phrase in (*self.any, *self.weak)), *self.together))
 
     @cached_property
     def _stems_of_idioms(self) -> Stems:
-        return Stems((idiom,) for idiom in self.ignore)
+        return _indexed(tuple((idiom,) for idiom in self.ignore))
 
     def _forms(self, text: str) -> Iterator[str]:
         """Each language respells on its own: the English "n" for "and" must not spoil the French "n'ai"."""
@@ -175,3 +175,9 @@ def _clauses(text: str, asserted: bool) -> list[tuple[str, str]]:
 
 NamedPhrases = Annotated[Phrases, BeforeValidator(_named)]
 Phrases.model_rebuild()
+
+
+@lru_cache(maxsize=128)
+def _indexed(groups: tuple[Group, ...]) -> Stems:
+    """This takes a fifth of a second for distress, and a reloaded profile has the same phrases."""
+    return Stems(groups)

@@ -5,15 +5,18 @@ changes, give TODAY a new name, and the last test here writes that file.
 """
 
 import json
+import time
 
 import pytest
 
 from griot.app.sandbox.twilio import error
 from griot.notifications.storage.keys import FORMAT
+from tests.app.test_apps import encoded, image
+from tests.app.test_intake import post, token_for
 from tests.harness import eventually
 from tests.stored import SNAPSHOTS, dump, restore
 
-TODAY = "format-1-calls"
+TODAY = "format-1-screenshots"
 SETTINGS = {"GRIOT_KEY_PREFIX": "griot", "GRIOT_RETENTION_DAYS": "3650"}
 USER = {"id": "u-1", "name": "Sample User"}
 
@@ -88,6 +91,8 @@ async def test_todays_format_has_a_snapshot(start, new_redis, sandbox):
 
     griot = await start(edits, worker=False, GRIOT_SAFEGUARDING_EMAIL_TO="care@example.com", **settings)
     unrelayed = await griot.file("Pas de son")
+    token = await token_for(griot, user={"id": "u-4"})
+    await post(griot, "Écran vide", token, screenshot=encoded(image(size=20)), occurred_at=int(time.time()))
     await griot.config("conv-2", user=USER, message="Le micro ne marche pas")
     for words in ("Elle a peur", "Elle a très peur"):
         await griot.voice("flag-distress", "call-2", description=words)
