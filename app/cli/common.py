@@ -16,7 +16,7 @@ from griot.config.files import faults
 from griot.config.profile import WrongField
 from griot.notifications.oncall.triage import UnreadableRecord
 from griot.notifications.reports.period import Period
-from griot.notifications.storage.store import Refused, StoreError
+from griot.notifications.storage.store import RedisRefused, StoreError
 from griot.voice_tools.conversations.agents import NotConfigured
 
 T = TypeVar("T")
@@ -57,7 +57,7 @@ def with_service(work: Callable[[Service], Awaitable[T]]) -> T:
 
     try:
         return asyncio.run(run())
-    except Refused as error:
+    except RedisRefused as error:
         fail(f"Redis at REDIS_URL refused a command. {error}")
     except StoreError as error:
         fail(f"Redis at REDIS_URL is unavailable. {error}")

@@ -22,7 +22,7 @@ from griot.app.service import Service
 from griot.config.log import log
 from griot.config.profile import WrongField
 from griot.notifications.oncall.triage import UnreadableRecord
-from griot.notifications.storage.store import Refused, StoreError
+from griot.notifications.storage.store import RedisRefused, StoreError
 from griot.notifications.storage.transaction import UserErased
 from griot.voice_tools.conversations.agents import NotConfigured
 
@@ -110,7 +110,7 @@ def problem_of(error: Exception, route: str, outage: str = "Redis is unavailable
             return Problem(409, "user: was erased while this request was under way")
         case NotConfigured():
             return Problem(503, str(error))
-        case Refused():
+        case RedisRefused():
             log.error("redis.refused", exc_info=error, extra={"route": route})
             return Problem(503, "Redis refused a command. The log says where.")
     log.warning("redis.unavailable", extra={"route": route, "error": type(error.__cause__ or error).__name__})

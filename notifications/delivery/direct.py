@@ -20,7 +20,7 @@ from griot.notifications.retry import SendError, direct_wait
 from griot.notifications.safeguarding.submission import DistressSubmission
 from griot.notifications.storage.pings import Window
 from griot.notifications.storage.quota import Duplicate, LimitReached, LocalQuotas, Quota
-from griot.notifications.storage.store import Refused
+from griot.notifications.storage.store import RedisRefused
 from griot.notifications.storage.transaction import Transaction
 
 CAP_SECONDS = 600
@@ -64,7 +64,7 @@ class DirectSender:
         for (contact, id), ping in list(self._uncounted.items()):
             try:
                 await flood.count_sent(self._notifier, contact, ping)
-            except Refused:  # That must not keep a report from being stored.
+            except RedisRefused:  # That must not keep a report from being stored.
                 log.exception("redis.refused", extra={"destination": contact.id})
             self._uncounted.pop((contact, id), None)
 

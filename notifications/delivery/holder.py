@@ -24,7 +24,7 @@ from griot.notifications.safeguarding.submission import DistressSubmission
 from griot.notifications.safeguarding.withholding import Subject
 from griot.notifications.storage import watch
 from griot.notifications.storage.keys import DAY
-from griot.notifications.storage.store import Refused, StoreError, pieces
+from griot.notifications.storage.store import RedisRefused, StoreError, pieces
 from griot.notifications.storage.transaction import UserErased
 
 MAX_HELD = 5000
@@ -217,7 +217,7 @@ class Holder:
         except UserErased:
             log.info("report.erased_before_stored", extra={"report": held.id})
             self.let_go(held)
-        except Refused:  # Waiting will not mend that, so it is held only until it has been sent.
+        except RedisRefused:  # Waiting will not mend that, so it is held only until it has been sent.
             self._log_rarely("redis.refused")
             if held.is_sent:
                 log.error("report.never_stored", extra={"report": held.id, "sent": held.is_accepted})

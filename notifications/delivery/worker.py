@@ -17,7 +17,7 @@ from griot.notifications.notifier import Notifier
 from griot.notifications.storage import backlog, jobs, workers
 from griot.notifications.storage.jobs import TIMER_POLL_SECONDS, Job
 from griot.notifications.storage.queue import Queue, QueuedJob, oldest
-from griot.notifications.storage.store import Refused, StoreError, in_time
+from griot.notifications.storage.store import RedisRefused, StoreError, in_time
 
 LEASE_SECONDS = 6.0
 """How long a killed worker's jobs stay claimed. A live worker renews its leases three times as often."""
@@ -156,7 +156,7 @@ class Worker:
                 await self._run_once(entry, resumed)
                 await self._queue.finish(entry)
                 return
-            except Refused:  # It can be neither finished nor put off, so it is left to be taken over.
+            except RedisRefused:  # It can be neither finished nor put off, so it is left to be taken over.
                 log.exception("job.stuck")
                 return
             except StoreError as error:
@@ -197,7 +197,7 @@ class Worker:
 
 
 def _is_outage(error: Exception) -> bool:
-    return isinstance(error, StoreError) and not isinstance(error, Refused)
+    return isinstance(error, StoreError) and not isinstance(error, RedisRefused)
 
 
 async def _wait(event: asyncio.Event, seconds: float) -> None:

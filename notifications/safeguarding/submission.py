@@ -16,7 +16,7 @@ from griot.notifications.reports.report import (
 from griot.notifications.reports.submission import MAX_FURTHER_WORDS, Submission
 from griot.notifications.safeguarding.withholding import Subject
 from griot.notifications.storage.keys import Key, Keys, digest
-from griot.notifications.storage.store import Refused
+from griot.notifications.storage.store import RedisRefused
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,7 +35,7 @@ class DistressSubmission(Submission):
             return self
         try:
             known = await self.reread()
-        except Refused:  # Better stored unidentified than not at all.
+        except RedisRefused:  # Better stored unidentified than not at all.
             log.exception("redis.refused")
             return replace(self, reread=None)
         report = known.report.model_copy(update={"id": self.report.id})

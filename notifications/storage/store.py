@@ -37,11 +37,11 @@ class StoreError(Exception):
     """Redis is unreachable, too slow or full. The command may or may not have run."""
 
 
-class Refused(StoreError):
+class RedisRefused(StoreError):
     """Redis is up, and will not run the command. Waiting will not mend that."""
 
 
-class DamagedKey(Refused):
+class DamagedKey(RedisRefused):
     """A key holds the wrong type of value."""
 
 
@@ -61,7 +61,7 @@ def _store_error(cause: Exception) -> StoreError:
     if isinstance(cause, _OUTAGES) or _PASSING.search(text):
         kind = StoreError
     else:
-        kind = DamagedKey if "WRONGTYPE" in text else Refused
+        kind = DamagedKey if "WRONGTYPE" in text else RedisRefused
     error = kind(f"{type(cause).__name__}: {str(cause)[:200]}")
     error.__cause__ = cause
     return error
@@ -74,7 +74,7 @@ async def keep_trying(write: Callable[[], Awaitable[T]], seconds: float = math.i
         try:
             return await write()
         except StoreError as error:
-            if isinstance(error, Refused) or time.monotonic() > give_up_at:
+            if isinstance(error, RedisRefused) or time.monotonic() > give_up_at:
                 raise
         await asyncio.sleep(0.25)
 
@@ -84,7 +84,7 @@ async def in_time(work: Awaitable[T], seconds: float = STORE_SECONDS) -> T | Non
     try:
         async with asyncio.timeout(seconds):
             return await work
-    except Refused:
+    except RedisRefused:
         log.exception("redis.refused")
     except (StoreError, TimeoutError):
         pass
@@ -184,7 +184,7 @@ class Store:
         call = self.call_blocking if self.is_cluster else self.call
         known: dict[str, Any] = {}
         for command in (["INFO"], ["CONFIG GET", "appendfsync"]):
-            with suppress(Refused):  # Managed hosts often disable CONFIG.
+            with suppress(RedisRefused):  # Managed hosts often disable CONFIG.
                 known |= await call(*command)
         return known
 

@@ -9,7 +9,7 @@ from redis.exceptions import ConnectionError as Disconnected
 from griot.notifications.delivery import attempt, health, worker
 from griot.notifications.storage import jobs
 from griot.notifications.storage.queue import Queue, Stream
-from griot.notifications.storage.store import DamagedKey, Refused, StoreError, _Batcher
+from griot.notifications.storage.store import DamagedKey, RedisRefused, StoreError, _Batcher
 from griot.notifications.storage.transaction import Transaction
 from tests.faults.support import ask, probe
 from tests.harness import eventually
@@ -88,18 +88,18 @@ async def test_a_transaction_with_a_damaged_key_writes_nothing(start, redis):
 
 async def test_only_an_error_that_passes_is_an_outage(start, redis):
     store = (await start(worker=False)).service.store
-    with pytest.raises(Refused):
+    with pytest.raises(RedisRefused):
         await store.call("HINCRBY", "key", "field", "no number")
     for setting, value, back in (("maxmemory", 1, 0), ("min-replicas-to-write", 1, 0)):
         ask(redis, "CONFIG", "SET", setting, value)
         for write in (store.probe(), enqueue(store, jobs.CheckReceipt(ref="x"))):
             with pytest.raises(StoreError) as raised:
                 await write
-            assert not isinstance(raised.value, Refused), setting
+            assert not isinstance(raised.value, RedisRefused), setting
         ask(redis, "CONFIG", "SET", setting, back)
 
 
-@pytest.mark.parametrize("error", [Refused, StoreError])
+@pytest.mark.parametrize("error", [RedisRefused, StoreError])
 async def test_a_job_that_keeps_failing_does_not_stop_takeovers(start, redis, monkeypatch, error):
     runs = []
 
@@ -118,7 +118,7 @@ async def test_a_job_that_keeps_failing_does_not_stop_takeovers(start, redis, mo
     await start()
 
     await eventually(lambda: "abandoned" in runs)
-    if error is Refused:  # It is put off for longer each time.
+    if error is RedisRefused:  # It is put off for longer each time.
         await eventually(lambda: '"crashes":3' in str(ask(redis, "ZRANGE", store.keys.timers.name, 0, -1)))
         assert runs.count("failing") == 3
 
