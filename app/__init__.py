@@ -1,3 +1,3 @@
 """The ways in: HTTP routes, the console, the command line and the sandbox."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"

@@ -36,8 +36,11 @@ from griot.voice_tools.review.completion import complete_call
 from griot.voice_tools.review.reading import CallReader
 from griot.voice_tools.review.reviewer import Reviewer
 from griot.voice_tools.review.transcripts import read_transcript
-from griot.voice_tools.runtime.background import run_tool
 from griot.voice_tools.runtime.extension import judge_of
+from griot.voice_tools.runtime.jobs import ToolJobs
+from griot.voice_tools.runtime.late import LateResults
+from griot.voice_tools.runtime.runner import Runner
+from griot.voice_tools.runtime.runs import Runs
 from griot.voice_tools.runtime.state import RedisToolState
 from griot.voice_tools.telephone.callers import caller_ids
 from griot.voice_tools.telephone.connecting import Telephone
@@ -77,6 +80,10 @@ class Service:
             self.intake, judge_of(self.profile), self.toolbox, self.tool_state, self.failures
         )
         self.recorder = Recorder(self.store)
+        late = LateResults(self.ultravox, self.recorder, self.intake)
+        self.runs = Runs(late)
+        self.runner = Runner(self.toolbox, self.tool_state, self.runs)
+        self.tool_jobs = ToolJobs(self.toolbox, self.tool_state, self.runs, late)
         self.call_reader = CallReader(self.intake, self.ultravox, self.reviewer)
         model = configuration.analysis
         self.analyst = Analyst(model, self.intake, self.tool_state, self.reviewer) if model else None
@@ -137,7 +144,9 @@ class Service:
             case jobs.FetchTranscript():
                 await read_transcript(self.intake, self.ultravox, self.reviewer, job)
             case jobs.RunTool():
-                await run_tool(self.toolbox, self.tool_state, self.ultravox, self.recorder, job)
+                await self.tool_jobs.run(job)
+            case jobs.CheckUse():
+                await self.tool_jobs.check(job)
             case jobs.CompleteCall():
                 await self.recorder.catch_up()
                 await complete_call(self.notifier, self.call_reader, self.analyst, job)
@@ -154,12 +163,17 @@ class Service:
         self.stop_worker()
         for task in self._background:
             task.cancel()
-        emptying = asyncio.create_task(self.intake.aclose())  # Beside the worker, since each may take 22 s.
+
+        async def finish_tools_then_reports() -> None:
+            await self.runs.aclose()
+            await self.intake.aclose()
+
+        emptying = asyncio.create_task(finish_tools_then_reports())  # Beside the worker, which takes as long.
         if self._working:
             await asyncio.wait([self._working], timeout=DRAIN_SECONDS)
+        await emptying
         await self.recorder.aclose()
         await self.failures.aclose()
-        await emptying
         await self.clients.aclose()
         await self.http.aclose()
         await self.store.aclose()

@@ -23,7 +23,7 @@ from griot.config.guessable import weakness
 # "#Xy7" is left alone: a generated password may start so.
 _COMMENT = re.compile(r"#+$|#.*\s|//\s|(#+|//)(?i:todo|fixme)\b")
 # A line that is not a comment. It goes on to later lines while its value's quotes are open.
-_STATEMENT = re.compile(r"""^[^\S\n]*[^\s#][^=\n]*(= *(["'])(\\.|[^\\])*?\2)?.*""", re.MULTILINE)
+_STATEMENT = re.compile(r"""^[^\S\n]*[^\s#][^=\n]*(=[ \t]*(["'])(\\.|[^\\])*?\2)?.*""", re.MULTILINE)
 _MAKE_SECRET = 'python3 -c "import secrets; print(secrets.token_urlsafe())"'
 
 logging.getLogger("dotenv").addHandler(logging.NullHandler())  # What it would warn of is refused below.

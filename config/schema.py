@@ -18,7 +18,7 @@ from griot.config.numbers import Number
 from griot.config.pool import Pool, model_name
 from griot.config.review import Review
 from griot.config.table import Count, Name, Seconds, Table, Text
-from griot.config.text import fold
+from griot.config.text import chosen
 from griot.config.wording import Labels, Replies, Sentences
 
 Severity = Literal["low", "medium", "high", "critical"]
@@ -85,10 +85,12 @@ class Value(Table):
         """For pydantic. A choice may be spelt in any case, and without its accents."""
         if not self.choices:
             return {"string": Text, "integer": int, "number": float, "boolean": bool}[self.type]
-        spelt = {fold(choice): choice for choice in self.choices}
         return Annotated[
-            Literal[self.choices], BeforeValidator(lambda given: spelt.get(fold(str(given)), given))
+            Literal[self.choices], BeforeValidator(lambda given: chosen(str(given), self.choices) or given)
         ]
+
+
+ArgumentName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z][A-Za-z0-9_]{0,63}\Z")]
 
 
 class Argument(Value):
@@ -132,7 +134,7 @@ class ToolEntry(Table):
     method: Annotated[Literal["get", "post", "put", "patch", "delete"], Lower] = "post"
     headers: dict[HeaderName, Text] = {}
     """`${NAME}` in a value stands for that setting."""
-    arguments: dict[Name, Argument] = {}
+    arguments: dict[ArgumentName, Argument] = {}
     description: Text | None = None
     prompt: Text | None = None
     limit: Count | None = None

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import lru_cache
 from typing import TypeVar
 
@@ -13,6 +13,8 @@ _CONTROLS = re.compile(
 )
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _LIGATURES = str.maketrans({"œ": "oe", "Œ": "OE", "æ": "ae", "Æ": "AE"})
+_JOINER = re.compile(r"(?<=[^\W\d_])[\s_'’-]+(?=[^\W\d_])")
+"""Between two letters."""
 _PUNCTUATION = re.compile(r"[\W_]+")
 
 
@@ -29,6 +31,21 @@ def one_line(text: str) -> str:
 def fold(text: str) -> str:
     """Lower-case words with no accents or punctuation, one space apart: the form used for matching."""
     return _PUNCTUATION.sub(" ", unaccented(text).casefold()).strip()
+
+
+def chosen(given: str, choices: Collection[str]) -> str | None:
+    """The one choice that a text spells, in any case, with or without accents, hyphens and a full stop.
+
+    Any other sign counts, so that A- is never taken for A+.
+    """
+
+    def spelling(text: str) -> str:
+        return _JOINER.sub("", unaccented(text).casefold().strip().removesuffix("."))
+
+    if given in choices:
+        return given
+    found = [choice for choice in choices if spelling(choice) == spelling(given)]
+    return found[0] if len(found) == 1 else None
 
 
 def unaccented(text: str) -> str:

@@ -15,7 +15,7 @@ from griot.notifications.retry import SendError
 from griot.voice_tools.conversations.agents import TurnRequest
 from griot.voice_tools.llm import RequestedTool
 from griot.voice_tools.offline import OfflineAgents, OfflineCall
-from griot.voice_tools.runtime.definition import Reply
+from griot.voice_tools.runtime.reply import Reply
 
 MAX_ROUNDS = 6
 

@@ -13,19 +13,28 @@ if not Path(__file__).with_name("app").is_dir():  # A checkout that has lost its
 
 from griot.app import __version__
 
-__all__ = ["App", "ConfigError", "Reply", "ToolCall", "__version__", "create_app", "tool"]
+__all__ = ["App", "ConfigError", "Refused", "Reply", "ToolCall", "__version__", "create_app", "tool"]
 
 if TYPE_CHECKING:
     from griot.app.embedding import App
     from griot.config.files import ConfigError
-    from griot.voice_tools.runtime.definition import Reply, ToolCall, tool
+    from griot.voice_tools.runtime.definition import ToolCall
+    from griot.voice_tools.runtime.functions import tool
+    from griot.voice_tools.runtime.reply import Refused, Reply
 else:
+    _MODULES = {
+        "App": "app.embedding",
+        "ConfigError": "config.files",
+        "Refused": "voice_tools.runtime.reply",
+        "Reply": "voice_tools.runtime.reply",
+        "ToolCall": "voice_tools.runtime.definition",
+        "tool": "voice_tools.runtime.functions",
+    }
 
     def __getattr__(name: str) -> object:
-        if name not in __all__:
+        if name not in _MODULES:
             raise AttributeError(f"module 'griot' has no attribute {name!r}")
-        modules = {"App": "app.embedding", "ConfigError": "config.files"}
-        return getattr(import_module(f"griot.{modules.get(name, 'voice_tools.runtime.definition')}"), name)
+        return getattr(import_module(f"griot.{_MODULES[name]}"), name)
 
 
 def create_app(*, worker: bool = True, settings: Mapping[str, str] | None = None) -> "App":

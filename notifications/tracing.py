@@ -44,7 +44,7 @@ class Span:
 
 @contextmanager
 def span(name: str, conversation: Conversation | None, attributes: Mapping[str, str]) -> Iterator[Span]:
-    """The call or conversation is its session."""
+    """The conversation is its session."""
     # Whoever sets up a provider imports the API. Until there is one, a server is spared its cost.
     api = sys.modules.get("opentelemetry.trace")
     if not api or isinstance(api.get_tracer_provider(), api.ProxyTracerProvider):

@@ -122,6 +122,8 @@ async def start(sandbox, settings, tmp_path, new_redis, monkeypatch):  # Stopped
 
         yield start
         monkeypatch.setattr("griot.notifications.delivery.holder.CLOSE_SECONDS", 0)  # Redis may never return.
+        monkeypatch.setattr("griot.voice_tools.runtime.runs.CLOSE_SECONDS", 0)
+        monkeypatch.setattr("griot.voice_tools.runtime.runs._LAST_WORDS_SECONDS", 0.2)
         for faults in (
             sandbox.mail.faults,
             sandbox.twilio.faults,

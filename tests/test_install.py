@@ -25,7 +25,7 @@ from griot.tutor.arithmetic import check_answer
 assert config.settings.OURS and griot.tool
 assert not any(map(importlib.util.find_spec, ["notifications", "evals", "tutor", "voice_tools"]))
 assert check_answer("8", "3 + 5", None, ["en"]).status == "correct"
-assert asyncio.run(OfflineCall.of("voice").use("book_visit", day="2027-01-04")).status == "unknown"
+assert asyncio.run(OfflineCall.of("voice").use("book_visit", day="2027-01-04")).status == "refused"
 assert asyncio.run(OfflineCall.of("deblo").use("report_bug", description="x")).status == "reported"
 """
 

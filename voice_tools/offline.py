@@ -1,12 +1,14 @@
 """Running tools offline, through the code that serves them: no Redis, and nobody is paged."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import httpx
+from pydantic_core import to_jsonable_python
 
 from griot.config.context import Context, Mode
 from griot.config.env import Env
@@ -25,9 +27,14 @@ from griot.notifications.storage.quota import Duplicate, LimitReached, LocalQuot
 from griot.notifications.storage.store import Store
 from griot.voice_tools.conversations.agents import Agents
 from griot.voice_tools.conversations.sessions import Session
-from griot.voice_tools.runtime.definition import Reply
 from griot.voice_tools.runtime.loading import load_toolbox
+from griot.voice_tools.runtime.reply import Reply
+from griot.voice_tools.runtime.runner import Runner
+from griot.voice_tools.runtime.runs import Runs
 from griot.voice_tools.runtime.toolbox import Toolbox
+from griot.voice_tools.runtime.uses import Edit
+
+T = TypeVar("T")
 
 
 class OfflineCall:
@@ -53,6 +60,7 @@ class OfflineCall:
         self._memory: dict[str, str] = {}
         self._said: dict[str, str] = {}
         self._quotas = LocalQuotas()
+        self._runner = Runner(toolbox, self, Runs(None))
 
     @classmethod
     def of(
@@ -72,7 +80,8 @@ class OfflineCall:
 
     async def use(self, tool: str, /, **arguments: Any) -> Reply:
         """Call a tool as the model would. Raises KeyError if there is no such tool."""
-        return await self._toolbox.run(self._toolbox.tools[tool], self, self._conversation, arguments, now())
+        arguments = to_jsonable_python(arguments)
+        return await self._runner.run(self._toolbox.tools[tool], self._conversation, arguments, now())
 
     async def session(self, conversation: Conversation) -> Session:
         return Session(self._context, self._memory)
@@ -80,17 +89,24 @@ class OfflineCall:
     async def is_withheld(self, session: Session, conversation: Conversation) -> bool:
         return True  # Nothing marks an offline call, so distress cannot be ruled out.
 
-    async def remember(self, conversation: Conversation, name: str, value: str) -> None:
-        self._memory[name] = value
+    async def recall(self, conversation: Conversation, name: str) -> str:
+        return self._memory.get(name, "")
+
+    async def edit(
+        self, conversation: Conversation, decide: Callable[[Edit], T], since: datetime | None = None
+    ) -> T:
+        decided = decide(edit := Edit(conversation, dict(self._memory)))
+        if edit.spent:
+            self._quotas.spend([edit.spent], edit.spent.member)
+        for tool, use_id in edit.refunds:
+            self._quotas.refund(Quota(self.keys.tool_limit(tool, conversation), use_id, 0, 0))
+        self._memory = {
+            name: value for name, value in (self._memory | edit.writes).items() if value is not None
+        }
+        return decided
 
     async def count(self, measures: Sequence[Measure], context: Context) -> None:
         self.counts.update(measures)
-
-    async def spend(self, quota: Quota, by: str) -> None:
-        self._quotas.spend([quota], by)
-
-    async def refund(self, quota: Quota) -> None:
-        self._quotas.refund(quota)
 
     async def submit(self, submission: Submission) -> Submitted:
         if isinstance(submission, DistressSubmission):

@@ -1,10 +1,8 @@
 """`griot profile`: look at a profile, check it, start one."""
 
 import asyncio
-import json
 import re
 import shutil
-from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -22,8 +20,8 @@ from griot.voice_tools.conversations.agents import Agents
 from griot.voice_tools.conversations.openrouter import cache_minimum, estimate_prefix_tokens
 from griot.voice_tools.conversations.pins import release_prompts
 from griot.voice_tools.offline import OfflineCall
-from griot.voice_tools.runtime.definition import Reply
 from griot.voice_tools.runtime.loading import load_toolbox
+from griot.voice_tools.runtime.reply import Reply
 from griot.voice_tools.runtime.schemas import parameters
 
 app = typer.Typer(
@@ -104,10 +102,6 @@ def call(
     given: dict[str, object] = dict(_pairs(arguments))
     if unknown := sorted(given.keys() - schema.keys()):
         fail(f"{unknown[0]}: is not an argument; {found.name} takes {', '.join(schema) or 'none'}")
-    for key, text in _pairs(arguments).items():
-        if schema[key].get("type") in ("array", "object"):
-            with suppress(ValueError):
-                given[key] = json.loads(text)
 
     async def run() -> Reply:
         async with new_client() as http:

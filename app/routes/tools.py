@@ -20,11 +20,12 @@ from griot.notifications.reports.turns import HISTORY_FIELDS
 from griot.notifications.storage.keys import Conversation
 from griot.voice_tools.conversations.sessions import call_conversation
 from griot.voice_tools.review.distress import report_distress
-from griot.voice_tools.runtime.definition import Reply, Tool
+from griot.voice_tools.runtime.arguments import EVIDENCE
+from griot.voice_tools.runtime.definition import Tool
+from griot.voice_tools.runtime.reply import Reply
 from griot.voice_tools.runtime.schemas import parameters
 
-_OURS = ("invalid", "unavailable", "limited", "duplicate", "started")
-_EVIDENCE = (*HISTORY_FIELDS, "generation_id")  # A backend may send these to every tool.
+_OURS = ("invalid", "unavailable", "limited", "duplicate", "started", "refused", "unsure")
 _ID = TypeAdapter(Id)
 _ID_FIELD = {"voice": "call_id", "chat": "conversation_id"}
 _ADVICE = {
@@ -88,10 +89,8 @@ async def _call(service: Service, tool: Tool, mode: Mode, request: Request) -> R
     conversation = call_conversation(id) if mode == "voice" else Conversation("chat", id)
     ignored.note_unread(request, body, HISTORY_FIELDS)
     if tool.arguments.model_config.get("extra") != "allow":
-        ignored.note_unused(
-            request, body, {_ID_FIELD[mode], *_EVIDENCE, *ignored.field_names(tool.arguments)}
-        )
-    result = await service.toolbox.run(tool, service.tool_state, conversation, body, at)
+        ignored.note_unused(request, body, {_ID_FIELD[mode], *EVIDENCE, *ignored.field_names(tool.arguments)})
+    result = await service.runner.run(tool, conversation, body, at)
 
     seconds = time.perf_counter() - started
     if mode == "voice":

@@ -137,8 +137,8 @@ class Held:
         alerts = self._alerts(record)
         pending = [record.ref(each) for each in alerts if each.unfinished]
         self.seen = Seen(self.id, len(record.fields["data"].encode()), pending)
-        for id, send in self.sends.items():
-            if (own := [each for each in alerts if each.destination == id]) and not send.is_unsaved:
+        for send in self.sends.values():
+            if (own := _alerts_for(send.contact, alerts)) and not send.is_unsaved:
                 send.is_accepted = all(each.has_gone for each in own)
                 send.is_waived = own[-1].state in ("summarised", "cancelled")
                 send.provider_id = own[-1].provider_id
@@ -200,6 +200,14 @@ class Held:
         """Whether it tells of no other statements than these."""
         words, ours = delivery.words or (0, 0), self._words or (0, 0)
         return ours[0] <= words[0] and words[1] <= ours[1]
+
+
+def _alerts_for(contact: Destination, alerts: list[Delivery]) -> list[Delivery]:
+    """Their own or, if they have left since this process started, those of whoever took over."""
+    own = [each for each in alerts if each.destination == contact.id]
+    standing = [each for each in alerts if each.channel == contact.channel and each.state != "cancelled"]
+    has_left = bool(own) and all(each.state == "cancelled" for each in own)
+    return standing if has_left and standing else own
 
 
 def has_rung(contact: Destination, helds: Iterable[Held]) -> bool:

@@ -91,7 +91,7 @@ async def save_confirmed(
 
 
 async def keep_text(store: Store, submission: Submission, conversation: Conversation) -> None:
-    """Keep only the description, with the reports that a call or conversation has already."""
+    """Keep only the description, with the reports that a conversation has already."""
     report, transaction = submission.report, Transaction(store)
     submission.unless_erased(transaction)
     key = store.keys.overflow(conversation, report.kind)

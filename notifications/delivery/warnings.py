@@ -10,9 +10,10 @@ from griot.config.schema import Severity
 from griot.notifications.delivery.submit import Intake
 from griot.notifications.reports.report import draft
 from griot.notifications.reports.submission import Submission
-from griot.notifications.storage.keys import DAY, HOUR
+from griot.notifications.storage.keys import DAY, HOUR, Conversation
 from griot.notifications.storage.quota import Quota
 from griot.notifications.storage.store import StoreError
+from griot.notifications.storage.transaction import UserErased
 
 
 class OwnFailure(NamedTuple):
@@ -34,19 +35,23 @@ STREAM_FAILED = OwnFailure("stream_failed", "high", "stream-failed", HOUR, calle
 UNREADABLE = OwnFailure("unreadable", "high", "unreadable", HOUR)
 EXPIRING = OwnFailure("expiring", "high", "expiring", DAY)
 TOOL_FAILING = OwnFailure("tool_failing", "high", "tool-failing", HOUR)
+TOOL_UNSURE = OwnFailure("tool_unsure", "high", "tool-unsure", None, caller_waits=True)
+TOOL_UNTOLD = OwnFailure("tool_untold", "high", "tool-untold", None, caller_waits=True)
 REVIEW_FAILING = OwnFailure("review_failing", "high", "review-failing", HOUR)
 ANALYSIS_FAILING = OwnFailure("analysis_failing", "high", "analysis-failing", HOUR)
 ANALYSIS_CEILING = OwnFailure("analysis_ceiling", "high", "analysis-ceiling", DAY)
 
 
-async def warn(intake: Intake, fault: OwnFailure, *subject: str, **values: object) -> None:
+async def warn(
+    intake: Intake, fault: OwnFailure, *subject: str, about: Conversation | None = None, **values: object
+) -> None:
     """The `values` fill the label's slots."""
     profile, keys = intake.notifier.profile, intake.notifier.keys
     text = fill(getattr(profile.labels, fault.label), **values)
-    report = draft(profile, Context(), "system", text, fault.severity)
+    report = draft(profile, Context(), "system", text, fault.severity, **(about.as_field if about else {}))
     once = Quota.once(keys.quota(fault.quota, *subject, seconds=fault.seconds or keys.retention))
     if fault.caller_waits:
-        with suppress(StoreError):
+        with suppress(StoreError, UserErased):
             await intake.submit(Submission(report, [once], waiting_since=asyncio.get_running_loop().time()))
     else:
         await intake.submit(Submission(report, [once]))

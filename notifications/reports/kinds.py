@@ -18,7 +18,7 @@ class Policy:
     group: str | None = None
     """The only contacts who are told, and who may reply. With none, the profile's on-call policy decides."""
     withheld: bool = False
-    """Its words go by email only. Other reports from the same call or conversation then quote no turns."""
+    """Its words go by email only. Other reports from the same conversation then quote no turns."""
     urgent: bool = False
     """Its alerts go before the ordinary ones, whatever its severity."""
     may_wait: bool = False

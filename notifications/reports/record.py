@@ -159,7 +159,7 @@ class Record:
 
     @property
     def conversations(self) -> list[Conversation]:
-        """The call and the conversation that it is about."""
+        """The call and the chat that it is about."""
         if self.is_report:
             return self.report.conversations
         data = self.data

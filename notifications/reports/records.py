@@ -142,7 +142,7 @@ class Records:
         return sorted(await self._store.call("SMEMBERS", self._keys.filed(conversation).name))
 
     async def filed_from(self, conversation: Conversation) -> list[Record]:
-        """The reports from a call or a conversation."""
+        """The reports from a conversation."""
         return await self.get_many(await self.ids_filed_from(conversation))
 
     async def texts_past_limit(self, conversation: Conversation, kind: str) -> tuple[str, ...]:

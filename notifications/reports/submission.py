@@ -28,7 +28,7 @@ _DIRECT_SECONDS = 2.1
 
 
 class ConversationState(NamedTuple):
-    """What is known of the call or conversation that a report comes from."""
+    """What is known of the conversation that a report comes from."""
 
     is_withheld: bool = False
     """Distress was flagged there."""
@@ -58,7 +58,7 @@ class Submission:
     waiting_since: float | None = None
     """On the event loop's clock, if a person is waiting to hear that the team was told."""
     limit: Quota | None = None
-    """The limit of its call or conversation, with which its text is kept if it is refused."""
+    """The limit of its conversation, with which its text is kept if it is refused."""
     withheld_description: str = ""
     """The description as it was given, if that was distress. It is never stored, but tells repeats apart."""
     after: str = ""

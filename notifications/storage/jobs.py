@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, TypeAdapter
 
+from griot.config.context import Mode
 from griot.notifications.clock import later, ms
 from griot.notifications.storage.store import Store
 from griot.notifications.storage.transaction import Transaction
@@ -73,6 +74,16 @@ class RunTool(_Job, frozen=True):
     task: str
 
 
+class CheckUse(_Job, frozen=True):
+    name: Literal["check_use"] = "check_use"
+    lane: str = TOOLS
+    mode: Mode
+    id: str
+    """Of the call or chat."""
+    task: str
+    use_id: str
+
+
 class EndGrace(_Job, frozen=True):
     name: Literal["end_grace"] = "end_grace"
     conversation_id: str
@@ -96,6 +107,7 @@ Job = (
     | FetchTranscript
     | CompleteCall
     | RunTool
+    | CheckUse
     | EndGrace
     | CompareVariants
     | Housekeeping
@@ -117,6 +129,11 @@ def enqueue(transaction: Transaction, job: Job, due: datetime | None = None) -> 
     transaction.write("ZADD", transaction.keys.timers, ms(due), text)
     if due < later(TIMER_POLL_SECONDS, transaction.at):
         transaction.after_commit.append(transaction.store.timer_soon.set)
+
+
+def cancel(transaction: Transaction, job: Job) -> None:
+    """Remove its timer, if it has not come due."""
+    transaction.write("ZREM", transaction.keys.timers, job.model_dump_json())
 
 
 async def add(store: Store, job: Job, due: datetime | None = None) -> None:

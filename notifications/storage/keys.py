@@ -128,7 +128,7 @@ class Keys:
         return self._shared(f"request:{digest(route, idempotency_key)}", DAY)
 
     def erased(self, *owner: str) -> Key:
-        """Hash: when a user, a call or a conversation was last erased, and the user's `filed` keys.
+        """Hash: when a user or a conversation was last erased, and the user's `filed` keys.
 
         It outlasts any report token, which would otherwise bring the user back.
         """
@@ -146,7 +146,7 @@ class Keys:
         return self._shared(f"private:{digest(*subject)}", self._index)
 
     def heard(self, *owner: str) -> Key:
-        """Hash: which statements of distress a call, a conversation or an app's user has made."""
+        """Hash: which statements of distress a conversation or an app's user has made."""
         return self._shared(f"thread:{digest(*owner)}", self._index)
 
     def overflow(self, conversation: Conversation, kind: str) -> Key:
@@ -158,7 +158,7 @@ class Keys:
         return self._shared(f"undo:{digest(id)}", HOUR)
 
     def filed(self, conversation: Conversation) -> Key:
-        """Set: the reports filed from a call or conversation."""
+        """Set: the reports filed from a conversation."""
         return self._shared(f"filed:{digest(*conversation)}", self._index)
 
     def phone(self, destination: str) -> Key:

@@ -30,6 +30,10 @@ def client_url(storage: Storage) -> str:
     if not _has_sound_host(parts):
         raise ConfigError(UNREADABLE)
 
+    for name in ("db", "socket_timeout", "socket_connect_timeout"):
+        if re.fullmatch(r"-.*" if name == "db" else r"-.*|[0.]+", options.get(name, "")):
+            raise ConfigError(f"REDIS_URL: its {name} option is too low")
+
     scheme = _scheme(parts["scheme"], options.pop("ssl", "").lower())
     defaults: dict[str, object] = {"socket_timeout": _SOCKET_TIMEOUT_SECONDS, "socket_connect_timeout": 1}
     if not scheme.startswith("rediss"):

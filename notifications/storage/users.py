@@ -60,7 +60,7 @@ def mark_erased(transaction: Transaction, user_id: str, conversations: Collectio
 
 
 async def filed_since_erasure(store: Store, user_id: str) -> set[str]:
-    """The reports from calls and conversations that went on after their user was erased."""
+    """The reports from conversations that went on after their user was erased."""
     ids: set[str] = set()
     for piece in pieces((await store.fields(store.keys.erased("user", user_id))).keys() - {_AT}):
         ids.update(*await asyncio.gather(*(store.call("SMEMBERS", name) for name in piece)))

@@ -53,7 +53,7 @@ async def test_a_call_books_a_visit_in_the_clinics_database_and_loads_no_tutor(c
 
     reply = await call.use("book_visit", day="2027-01-04")
 
-    assert reply.json() == {"status": "booked", "message": "You are booked for Monday 04 January."}
+    assert reply.json() == {"status": "ok", "message": "You are booked for Monday 04 January."}
     assert (await sandbox.http.get(f"{clinic.host}/diary/2027-01-04")).json() == 1
     log = clinic.log.read_text()
     assert "griot.app.service" in log and "griot.tutor" not in log

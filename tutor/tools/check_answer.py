@@ -8,7 +8,9 @@ from griot.notifications.reports.report import AnyText
 from griot.tutor import arithmetic
 from griot.tutor.computing import compute
 from griot.voice_tools.review.judge import Memory
-from griot.voice_tools.runtime.definition import Reply, ToolCall, tool
+from griot.voice_tools.runtime.definition import ToolCall, built_in
+from griot.voice_tools.runtime.functions import tool
+from griot.voice_tools.runtime.reply import Reply
 
 QUIZ = "quiz"
 """The name under which the latest quiz is remembered."""
@@ -83,7 +85,8 @@ def latest_quiz(memory: Memory) -> arithmetic.Quiz | None:
     return arithmetic.Quiz(**fields | {"options": tuple(fields["options"])})
 
 
-@tool(default_sentences=_SENTENCES, needs_redis=False)
+@built_in(default_sentences=_SENTENCES, needs_redis=False)
+@tool
 async def check_answer(arguments: Arguments, call: ToolCall) -> Reply:
     """Checks an answer to a calculation or to the latest quiz, exactly."""
     if not arguments.answer:

@@ -20,7 +20,9 @@ from griot.notifications.storage.store import StoreError
 from griot.tutor import arithmetic
 from griot.tutor.computing import compute
 from griot.tutor.tools.check_answer import QUIZ, Expression, Form, Places
-from griot.voice_tools.runtime.definition import Reply, ToolCall, tool
+from griot.voice_tools.runtime.definition import ToolCall, built_in
+from griot.voice_tools.runtime.functions import tool
+from griot.voice_tools.runtime.reply import Reply
 
 _COUNTED: dict[str, list[Measure]] = {"verified": ["quizzes"], "corrected": ["quizzes", "corrections"]}
 _SENTENCES = {
@@ -69,7 +71,8 @@ class Arguments(BaseModel):
     places: Places = None
 
 
-@tool(default_sentences=_SENTENCES, needs_redis=False)
+@built_in(default_sentences=_SENTENCES, needs_redis=False)
+@tool
 async def interactive_quiz(arguments: Arguments, call: ToolCall) -> Reply:
     """Checks a multiple-choice quiz before it is shown, and remembers it."""
     if not all(0 < len(option) <= 500 for option in arguments.options):

@@ -3,14 +3,16 @@ from pydantic import BaseModel, Field
 from griot.notifications.reports.kinds import SAFEGUARDING
 from griot.notifications.reports.report import AnyText
 from griot.notifications.reports.submission import Submitted
-from griot.voice_tools.runtime.definition import Reply, ToolCall, tool
+from griot.voice_tools.runtime.definition import ToolCall, built_in
+from griot.voice_tools.runtime.functions import tool
+from griot.voice_tools.runtime.reply import Reply
 
 
 class Arguments(BaseModel):
     description: AnyText = Field(description="What the user said that is worrying, in their own words")
 
 
-@tool(
+@built_in(
     default_sentences={
         "reported": "You were right to tell me. Please go and tell someone you trust, right now.",
         "invalid": "Urge them to talk to someone they trust, then call the tool again with what they said.",
@@ -21,6 +23,7 @@ class Arguments(BaseModel):
     flags="description",
     needs_group=SAFEGUARDING,
 )
+@tool
 async def flag_distress(arguments: Arguments, call: ToolCall) -> Reply:
     """Tells the safeguarding contacts that the user may be in danger."""
     if not arguments.description:

@@ -11,7 +11,9 @@ from griot.notifications.reports.submission import Submission
 from griot.notifications.reports.turns import HISTORY_FIELDS, read_turns
 from griot.notifications.storage.quota import LimitReached
 from griot.voice_tools.review.distress import Distress
-from griot.voice_tools.runtime.definition import Reply, ToolCall, tool
+from griot.voice_tools.runtime.definition import ToolCall, built_in
+from griot.voice_tools.runtime.functions import tool
+from griot.voice_tools.runtime.reply import Reply
 
 _SHORT = ("generation_id", "app_version", "platform", "screen")
 
@@ -25,8 +27,7 @@ class Arguments(BaseModel):
     category: AnyText = Field("", description="The closest kind of problem")
 
 
-@tool(
-    limit=3,
+@built_in(
     default_sentences={
         "reported": "Thank you, I've passed that on to our technical team.",
         "limited": "Thank you. I've already sent several reports, so I won't send another for now.",
@@ -37,6 +38,7 @@ class Arguments(BaseModel):
     needs_redis=False,
     files_reports=True,
 )
+@tool(limit=3)
 async def report_bug(arguments: Arguments, call: ToolCall) -> Reply:
     """Tells the team that something does not work."""
     if not arguments.description:

@@ -10,7 +10,9 @@ from griot.notifications.clock import now
 from griot.notifications.retry import SendError
 from griot.notifications.storage.store import in_time
 from griot.voice_tools.conversations.line import Line, edit_line
-from griot.voice_tools.runtime.definition import Reply, ToolCall, tool
+from griot.voice_tools.runtime.definition import ToolCall, built_in
+from griot.voice_tools.runtime.functions import tool
+from griot.voice_tools.runtime.reply import Reply
 
 RING_SECONDS = 25
 
@@ -24,16 +26,16 @@ def _choices(profile: Profile) -> dict[str, dict[str, str]]:
     return {"destination": {name: each.description for name, each in destinations.items()}}
 
 
-@tool(
+@built_in(
     default_sentences={
         "transferring": "One moment, I'm putting you through.",
         "closed": "Nobody is there just now. Tell the caller its hours, and offer other help: {hours}.",
         "unavailable": "I'm sorry, I can't put you through just now.",
     },
     choices=_choices,
-    deadline=5,
     telephone_only=True,
 )
+@tool(deadline=5)
 async def transfer_call(arguments: Arguments, call: ToolCall) -> Reply:
     """Hands the caller to a person. Call it without a word: the caller is told that they are put through."""
     destinations = call.profile.tools["transfer_call"].destinations

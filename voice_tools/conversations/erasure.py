@@ -57,9 +57,8 @@ async def _erase_user(
         await asyncio.gather(*(_erase_conversation(notifier, conversation) for conversation in piece))
     erased.reports += await erase(notifier, ids)
     await store.delete(allowance_key(store.keys, user_id), store.keys.heard("user", user_id))
-    at_ultravox = {
-        Conversation("voice", id) for id in erased.ultravox_failed
-    }  # Left for the next run to retry.
+    # These are left for the next run to retry.
+    at_ultravox = {Conversation("voice", id) for id in erased.ultravox_failed}
     await users.remove(store, user_id, ids, conversations - at_ultravox)
 
 
@@ -68,9 +67,8 @@ async def _stop_writes(notifier: Notifier, user_id: str, erased: Erased) -> user
     store, done = notifier.store, set[Conversation]()
     held = await _find(notifier, user_id)
     while True:
-        conversations = sorted(
-            held.conversations - done
-        )  # Conversations first, since some are found only through a call.
+        # Chats first, since some are found only through a call.
+        conversations = sorted(held.conversations - done)
         for piece in pieces(conversations, _CONVERSATIONS_AT_ONCE):
             existed = await asyncio.gather(*(_erase_session(store, conversation) for conversation in piece))
             modes = [conversation.mode for conversation in compress(piece, existed)]

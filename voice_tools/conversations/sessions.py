@@ -1,10 +1,10 @@
-"""Reading and writing what is known of a call or a conversation.
+"""Reading and writing what is known of a conversation.
 
 A call's hash holds `context` (from the backend), `metadata` (the context that Ultravox's metadata
-gave) and `e:<event>`. A conversation's holds `user`, `agent`, and under `chat` and `voice` the prompt
+gave) and `e:<event>`. A chat's holds `user`, `agent`, and under `chat` and `voice` the prompt
 version and model last served. Both hold `m:<name>`, what tools remember.
 
-Erasure leaves the one field `erased`, so that a call or conversation that goes on cannot bring the rest
+Erasure leaves the one field `erased`, so that a conversation that goes on cannot bring the rest
 back. Only the backend can start it again, with a context or a config request.
 """
 
@@ -28,7 +28,7 @@ from griot.notifications.storage.keys import Conversation, conversations_of
 from griot.notifications.storage.store import DamagedKey, Store, StoreError
 from griot.notifications.storage.transaction import Transaction, transact
 
-_WITHHELD = "private"
+_OLD_MARK = "private"
 """How version 0.1 remembered that distress was flagged."""
 _MEMORY = "m:"
 _EVENT = "e:"
@@ -38,7 +38,7 @@ _FROM_BACKEND = ("context", "agent")
 
 @dataclass(frozen=True)
 class Session:
-    """What is known of a call or a conversation."""
+    """What is known of a conversation."""
 
     context: Context = field(default_factory=Context)
     memory: Mapping[str, str] = field(default_factory=dict)
@@ -52,7 +52,7 @@ class Session:
     @property
     def conversation_state(self) -> ConversationState:
         return ConversationState(
-            is_withheld=_WITHHELD in self.memory, ended="call.ended" in self.events, read_at=self.read_at
+            is_withheld=_OLD_MARK in self.memory, ended="call.ended" in self.events, read_at=self.read_at
         )
 
     @property
@@ -125,6 +125,30 @@ async def remember(store: Store, conversation: Conversation, name: str, value: s
             write_memory(transaction, conversation, name, value)
 
     await transact(store, write)
+
+
+async def recall(store: Store, conversation: Conversation, name: str) -> str | None:
+    value: str | None = await store.call("HGET", store.keys.session(conversation).name, _MEMORY + name)
+    return value
+
+
+async def read_all_memory(transaction: Transaction, conversation: Conversation) -> dict[str, str] | None:
+    """None if it is erased. The transaction commits only if it has not been erased meanwhile."""
+    key = transaction.keys.session(conversation)
+    fields = await transaction.store.fields(key)
+    transaction.expect(key, _ERASED, fields.get(_ERASED))
+    return None if _is_erased(fields) else with_prefix(fields, _MEMORY)
+
+
+def replace_memory(
+    transaction: Transaction, conversation: Conversation, name: str, old: str | None, new: str | None
+) -> None:
+    key = transaction.keys.session(conversation)
+    transaction.expect(key, _MEMORY + name, old)
+    if new is None:
+        transaction.write("HDEL", key, _MEMORY + name)
+    else:
+        transaction.write("HSET", key, _MEMORY + name, new)
 
 
 async def read_memory(transaction: Transaction, conversation: Conversation, name: str) -> str | None:

@@ -1,12 +1,12 @@
-"""What a tool is: typed arguments, a description and a handler."""
+"""What a tool is, and what one invocation of it may do."""
 
 import asyncio
-import inspect
-import re
+import secrets
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import Any, Literal, get_type_hints
+from functools import cached_property, partial
+from typing import Any, TypedDict, Unpack
 
 from pydantic import BaseModel
 
@@ -15,63 +15,19 @@ from griot.config.profile import Profile, fill
 from griot.notifications.clock import now
 from griot.notifications.storage.keys import HOUR, Conversation
 from griot.notifications.storage.quota import Quota
-from griot.voice_tools.conversations.records import ToolUse
+from griot.notifications.storage.store import keep_trying
 from griot.voice_tools.conversations.sessions import Session
 from griot.voice_tools.review.distress import Distress
+from griot.voice_tools.runtime import uses
+from griot.voice_tools.runtime.reply import Reply, as_data
 from griot.voice_tools.runtime.state import ToolState
 
 DEADLINE_SECONDS = 2.2
 """Ultravox's default patience is 2.5 s, the network included."""
-BACKGROUND_SECONDS = 30.0
-_CODE = re.compile(r"[a-z0-9_-]{1,30}")
-"""A forwarded tool's status may be any text, and only a code is kept."""
-
-
-@dataclass(frozen=True)
-class Reply:
-    status: str
-    message: str
-    """What to say, or what to do next: no ids, URLs, emoji or error text."""
-    data: Mapping[str, Any] = field(default_factory=dict)
-    reaction: Literal["speaks", "listens", "speaks-once"] | None = None
-    response_type: Literal["hang-up", "new-stage", "send-to-thread"] | None = None
-    report_id: str | None = None
-    done: bool = True
-    """If not, the use is not counted towards a limit, and a repeat runs again."""
-
-    @property
-    def is_failure(self) -> bool:
-        return self.status in ("invalid", "unavailable")
-
-    def as_use(self, tool_name: str, at: datetime, seconds: float) -> ToolUse:
-        status = self.status if _CODE.fullmatch(self.status) else "answered"
-        return ToolUse(
-            name=tool_name, status=status, at=at, ms=round(seconds * 1000, 1), failed=self.is_failure
-        )
-
-    @property
-    def body(self) -> dict[str, Any]:
-        return {**self.data, "status": self.status, "message": self.message}
-
-    @property
-    def voice_body(self) -> dict[str, Any]:
-        """Ultravox reads the body of a special response itself, so that holds its fields and no others."""
-        data = self.data
-        match self.response_type:
-            case "hang-up":  # No model reads this: the message is spoken as it stands.
-                return {
-                    "strict": bool(data.get("strict", True)),
-                    "message": data.get("farewell", self.message),
-                }
-            case "send-to-thread" if "dataMessage" in data:
-                text = data.get("callingThreadResultText", self.message)
-                return {"callingThreadResultText": text, "dataMessage": data["dataMessage"]}
-            case "new-stage":
-                return {**data, "toolResultText": self.message}
-        return self.body
-
+SLOW_SECONDS = 30.0
 
 Handler = Callable[[Any, "ToolCall"], Awaitable[Reply]]
+Choices = Callable[[Profile], Mapping[str, Collection[str]]]
 
 
 @dataclass(frozen=True)
@@ -80,6 +36,10 @@ class Tool:
     description: str
     arguments: type[BaseModel]
     handler: Handler
+    needs_redis: bool = True
+    """Its handler needs the caller's context. One with a limit or deduplication needs Redis anyway."""
+
+    # The options of `@tool`, which a profile can override.
     limit: int | None = None
     deduplicate: bool = False
     deadline: float = DEADLINE_SECONDS
@@ -89,12 +49,13 @@ class Tool:
     """It has no side effect, so Ultravox may start it while the agent is still speaking."""
     sentences: Sequence[str] = ()
     """The keys that the profile must give under `[tools.NAME.say]`."""
+
+    # What `@built_in` adds.
+    is_built_in: bool = False
     default_sentences: Mapping[str, str] = field(default_factory=dict)
     """In English, for the keys that the profile leaves out. A new sentence needs one."""
-    choices: Callable[[Profile], Mapping[str, Collection[str]]] | None = None
+    choices: Choices | None = None
     """Values to offer the model, by argument, when they come from the profile. A mapping describes each."""
-    needs_redis: bool = True
-    """If not, the handler also runs when the caller's context cannot be read."""
     files_reports: bool = False
     """If so, it is sent the last turns, and spends its limit in the step that stores the report."""
     flags: str | None = None
@@ -108,6 +69,16 @@ class Tool:
     def slug(self) -> str:
         return self.name.replace("_", "-")
 
+    @property
+    def longest(self) -> float:
+        """How many seconds it may run for. The agent waits only until its deadline."""
+        return self.deadline if self.background else max(self.deadline, SLOW_SECONDS)
+
+    @cached_property
+    def schema(self) -> dict[str, Any]:
+        """As pydantic writes it."""
+        return self.arguments.model_json_schema()
+
     def sentence(self, profile: Profile, key: str) -> str:
         """The profile's own words come first: those for this tool, then those that all tools share."""
         if own := profile.tools[self.name].say.get(key):
@@ -117,30 +88,19 @@ class Tool:
         return str(getattr(profile.sentences, key))
 
 
-def tool(**options: Any) -> Callable[[Callable[[Any, "ToolCall"], Awaitable[Reply] | Reply]], Tool]:
-    """Make a tool of `async def name(arguments: Model, call: ToolCall) -> Reply`.
+class _BuiltIn(TypedDict, total=False):
+    needs_redis: bool
+    default_sentences: Mapping[str, str]
+    choices: Choices
+    files_reports: bool
+    flags: str
+    needs_group: str
+    telephone_only: bool
 
-    Options are `Tool`'s fields, and the docstring is the description. A plain `def` runs in a thread.
-    """
 
-    def define(function: Callable[[Any, ToolCall], Any]) -> Tool:
-        first = next(iter(inspect.signature(function).parameters), "")
-        arguments = get_type_hints(function).get(first)
-        if not (isinstance(arguments, type) and issubclass(arguments, BaseModel)):
-            raise TypeError(
-                f"the first parameter of {function.__name__} should be annotated with a pydantic model"
-            )
-
-        async def threaded(arguments: BaseModel, call: ToolCall) -> Reply:
-            reply: Reply = await asyncio.to_thread(function, arguments, call)
-            return reply
-
-        if options.get("background"):
-            options.setdefault("deadline", BACKGROUND_SECONDS)
-        handler = function if inspect.iscoroutinefunction(function) else threaded
-        return Tool(function.__name__, inspect.getdoc(function) or "", arguments, handler, **options)
-
-    return define
+def built_in(**fields: Unpack[_BuiltIn]) -> Callable[[Tool], Tool]:
+    """Above `@tool`, for Griot's own tools and an extension's. They bound their own work by the deadline."""
+    return lambda tool: replace(tool, is_built_in=True, **fields)
 
 
 @dataclass
@@ -157,17 +117,22 @@ class ToolCall:
     """On the event loop's clock."""
     at: datetime = field(default_factory=now)
     session: Session | None = None
-    """None when Redis could not be read."""
+    """None when Redis could not be read, or the tool has no need of it."""
     distress: Distress | None = None
     """The distress in the request, which has been reported already."""
+    idempotency_key: str = field(default_factory=lambda: secrets.token_hex(10))
+    """The same when the agent repeats a use that failed, so that your backend can tell."""
+    error: Exception | None = None
+    """What the handler raised."""
 
     @property
     def context(self) -> Context:
         """The caller, as the backend described them. Never from the model's arguments."""
         return self.session.context if self.session else Context()
 
-    def within_deadline(self) -> asyncio.Timeout:
-        return asyncio.timeout_at(self.started + self.tool.deadline)
+    @property
+    def seconds_left(self) -> float:
+        return self.started + self.tool.deadline - asyncio.get_running_loop().time()
 
     def sentence(self, key: str, **values: object) -> str:
         return fill(self.tool.sentence(self.profile, key), **values)
@@ -176,16 +141,41 @@ class ToolCall:
         """Reply with the profile's sentence for a status."""
         return Reply(status, self.sentence(status, **values))
 
+    def reply_with(self, returned: object) -> Reply:
+        """For whatever a tool's function returns."""
+        if isinstance(returned, Reply):
+            return replace(returned, data=as_data(returned.data))
+        if isinstance(returned, str) and returned.strip():
+            return Reply("ok", returned)
+        if returned is None or isinstance(returned, str):
+            return Reply("ok", self.sentence("done"))
+        return Reply("ok", self.sentence("result"), as_data(returned))
+
+    def refusal(self, reason: object) -> Reply:
+        return Reply("refused", self.sentence("refused"), {"reason": reason}, done=False)
+
     def recall(self, name: str) -> str | None:
-        """What a tool remembered earlier in this call or conversation."""
+        """What a tool remembered earlier in this conversation."""
         return self.session.memory.get(name) if self.session else None
 
     async def remember(self, name: str, value: str) -> None:
-        await self.state.remember(self.conversation, name, value)
+        if self.tool.is_built_in:
+            await self.state.edit(self.conversation, lambda edit: edit.write(name, value))
+        else:
+            await self._edit(partial(uses.remember, tool=self.tool.name, name=name, value=value))
+
+    async def allow_again(self, tool_name: str) -> None:
+        """After undoing what a tool did: its next use is no repeat, and its limit gets one use back."""
+        if tool_name not in self.profile.tools:
+            raise ValueError(f"the profile has no tool named {tool_name}")
+        await self._edit(partial(uses.allow_again, tool=tool_name))
+
+    async def _edit(self, decide: Callable[[uses.Edit], None]) -> None:
+        """It waits out an outage. The tool may have acted, and an error would invite a repeat."""
+        await keep_trying(partial(self.state.edit, self.conversation, decide))
 
     def quota(self, member: str) -> Quota:
         """The tool's limit: for the whole of a call, or per hour in a chat, which has no end."""
         key = self.state.keys.tool_limit(self.tool.name, self.conversation)
-        return Quota(
-            key, member, self.tool.limit or 10_000, key.seconds if self.conversation.mode == "voice" else HOUR
-        )
+        seconds = key.seconds if self.conversation.mode == "voice" else HOUR
+        return Quota(key, member, self.tool.limit or 10_000, seconds)

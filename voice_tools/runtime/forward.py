@@ -1,7 +1,6 @@
 """Tools with no code: the profile declares arguments and a URL, and the call is forwarded, signed."""
 
 import re
-import secrets
 from contextlib import suppress
 from typing import Any, Literal
 from urllib.parse import quote
@@ -17,14 +16,17 @@ from griot.config.schema import HEADER_SETTING, Argument, ToolEntry
 from griot.config.table import Text
 from griot.config.text import clean, cut
 from griot.notifications.http import fetch, status_error
-from griot.notifications.reports.report import as_text, fingerprint
+from griot.notifications.reports.report import as_text
+from griot.notifications.retry import SendError
 from griot.notifications.signing import WebhookKeys, webhook_headers
-from griot.notifications.storage.keys import digest
-from griot.voice_tools.runtime.definition import Reply, Tool, ToolCall
+from griot.voice_tools.runtime.definition import Tool, ToolCall
+from griot.voice_tools.runtime.reply import Reply
+from griot.voice_tools.runtime.runs import OutcomeUnknown
 
 _SLOT = re.compile(r"\{([\w.]+)\}")
 _CONTEXT_SLOT = re.compile(r"call_id|conversation_id|agent|model|prompt_version|user[._]\w+")
 _REFUSALS = (409, 422)
+_GATEWAY_TIMEOUT = 504
 _MAX_TEXT = 2000
 
 
@@ -73,20 +75,26 @@ def forwarded(name: str, entry: ToolEntry, env: Env) -> Tool | None:
         url, body = _request(entry, arguments, call, {slot: values[slot] for slot in slots})
         sent = httpx.Headers({"content-type": "application/json"} if body else {})
         if signing:
-            sent.update(webhook_headers(signing.forward_secret, _message_id(arguments, call), body))
+            sent.update(webhook_headers(signing.forward_secret, f"msg_{call.idempotency_key}", body))
         sent.update(headers)
         method = entry.method.upper()
-        response, content = await fetch(http, method, url, content=body, headers=sent, timeout=None)
+        try:
+            response, content = await fetch(http, method, url, content=body, headers=sent, timeout=None)
+        except SendError as error:
+            if error.may_have_arrived and method != "GET":
+                raise OutcomeUnknown(str(error)) from None
+            raise
         if response.is_success:
             return _reply(_decoded(response, content, call), call)
         if response.status_code in _REFUSALS or (response.status_code == 404 and slots):
-            reason = _decoded(response, content, call)
-            return Reply("refused", call.sentence("refused"), {"reason": reason}, done=False)
+            return call.refusal(_decoded(response, content, call))
+        if response.status_code == _GATEWAY_TIMEOUT and method != "GET":  # The server behind it may go on.
+            raise OutcomeUnknown("HTTP 504")
         raise status_error(response)
 
     # Fields go by aliases, so that an argument may have a name that pydantic keeps for itself.
     fields: dict[str, Any] = {f"{key}_": _field(key, argument) for key, argument in entry.arguments.items()}
-    config = ConfigDict(coerce_numbers_to_str=True, allow_inf_nan=False, protected_namespaces=())
+    config = ConfigDict(allow_inf_nan=False, protected_namespaces=())
     return Tool(name, "", create_model(name, __config__=config, **fields), forward)
 
 
@@ -126,13 +134,6 @@ def _request(
         "context": call.context,
     }
     return url, to_json(body)
-
-
-def _message_id(arguments: BaseModel, call: ToolCall) -> str:
-    """After a timeout the receiver may have acted. The same id lets it see that the repeat is one."""
-    if call.tool.deduplicate:
-        return f"msg_{digest(*call.conversation, call.tool.name, fingerprint(arguments.model_dump_json()))}"
-    return f"msg_{secrets.token_hex(10)}"
 
 
 def _decoded(response: httpx.Response, content: bytes, call: ToolCall) -> Any:

@@ -10,6 +10,8 @@ from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
 
+from pydantic import PydanticUserError
+
 from griot.config.env import Env
 from griot.config.files import ConfigError
 from griot.config.profile import Profile
@@ -18,10 +20,12 @@ from griot.config.schema import ToolEntry
 from griot.config.wording import Sentences
 from griot.notifications.reports.kinds import SAFEGUARDING
 from griot.notifications.storage.keys import digest
-from griot.voice_tools.runtime.definition import BACKGROUND_SECONDS, DEADLINE_SECONDS, Tool
+from griot.voice_tools.runtime.arguments import RESERVED
+from griot.voice_tools.runtime.definition import DEADLINE_SECONDS, SLOW_SECONDS, Tool
 from griot.voice_tools.runtime.extension import extension_of
 from griot.voice_tools.runtime.forward import forwarded
-from griot.voice_tools.runtime.toolbox import RESERVED, Toolbox
+from griot.voice_tools.runtime.schemas import Indescribable, parameters
+from griot.voice_tools.runtime.toolbox import Toolbox
 
 _OVERRIDES = {"description", "limit", "deduplicate", "deadline", "background", "precomputable"}
 _DOTTED = re.compile(r"(\w+(?:\.\w+)*) *: *(\w+)")
@@ -90,7 +94,9 @@ def _own(profile: Profile, name: str, python: str) -> Tool:
 
 def _tool_in(module: ModuleType, name: str) -> Tool:
     if not isinstance(found := getattr(module, name, None), Tool):
-        raise ConfigError(f"{module.__file__}: has no @tool() function named {name}")
+        raise ConfigError(
+            f"{module.__file__}: has no function named {name} with @tool above any other decorator"
+        )
     return found
 
 
@@ -112,7 +118,7 @@ def _configured(profile: Profile, name: str, entry: ToolEntry, tool: Tool) -> To
     """The tool with the profile's overrides, once it is known to be sound."""
     overrides = entry.model_dump(include=_OVERRIDES, exclude_none=True)
     if entry.background and not tool.background and tool.deadline == DEADLINE_SECONDS:
-        overrides.setdefault("deadline", BACKGROUND_SECONDS)
+        overrides.setdefault("deadline", SLOW_SECONDS)
     tool = replace(tool, name=name, **overrides)
     given = {*entry.say, *tool.default_sentences}
     problems = [f"say.{key}: is required" for key in tool.sentences if key not in given]
@@ -123,6 +129,10 @@ def _configured(profile: Profile, name: str, entry: ToolEntry, tool: Tool) -> To
     ]
     names = {field.alias or key for key, field in tool.arguments.model_fields.items()}
     problems += [f"arguments.{key}: this name is reserved" for key in sorted(RESERVED & names)]
+    try:
+        parameters(tool, profile)
+    except (Indescribable, PydanticUserError) as error:
+        problems.append(f"arguments: cannot be described to a model: {str(error).splitlines()[0]}")
     if not tool.description:
         problems.append("description: is required")
     if entry.deadline and entry.deadline > _MAX_WAIT_SECONDS and not tool.background:

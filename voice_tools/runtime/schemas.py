@@ -3,6 +3,7 @@
 import json
 import unicodedata
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from griot.config.profile import Profile
@@ -14,10 +15,16 @@ from griot.voice_tools.runtime.definition import DEADLINE_SECONDS, Tool
 _BODY = "PARAMETER_LOCATION_BODY"
 
 
+class Indescribable(Exception):
+    pass
+
+
 def parameters(tool: Tool, profile: Profile) -> dict[str, Any]:
-    """The arguments' JSON Schema, in the form that every provider takes: no references, titles or nulls."""
-    schema = tool.arguments.model_json_schema()
-    properties = {name: _plain(each, schema.get("$defs", {})) for name, each in schema["properties"].items()}
+    """The arguments' JSON Schema, in the form that every provider takes: whole, with no references."""
+    schema = _plain(tool.schema, tool.schema.get("$defs", {}), ())
+    if "properties" not in schema:
+        raise Indescribable("they should be named fields")
+    properties = schema["properties"]
     for name, choices in tool.choices(profile).items() if tool.choices else ():
         properties[name]["enum"] = list(choices)
         if isinstance(choices, Mapping):
@@ -76,22 +83,46 @@ def _sentence_keys(tool: Tool, profile: Profile) -> set[str]:
     return {*shared, *profile.tools[tool.name].say, *tool.default_sentences}
 
 
-def _plain(schema: dict[str, Any], definitions: dict[str, Any], depth: int = 0) -> dict[str, Any]:
-    if depth > 8:  # A model that contains itself.
-        return {"type": "object"}
-    plain = {key: value for key, value in schema.items() if key not in ("title", "default")}
+def _plain(
+    schema: Any, definitions: dict[str, Any], within: tuple[str, ...], *, is_optional: bool = False
+) -> Any:
+    """`within` names the definitions that are being written out. What is optional is left out, not null."""
+    if not isinstance(schema, dict):  # True or false, for anything or nothing.
+        return schema
+    plain = {key: value for key, value in schema.items() if key not in ("title", "default", "$defs")}
     if reference := plain.pop("$ref", None):
-        return _plain(definitions[reference.rpartition("/")[2]] | plain, definitions, depth + 1)
-    if options := plain.pop("anyOf", None):
-        options = [
-            _plain(option, definitions, depth + 1) for option in options if option.get("type") != "null"
-        ]
-        plain = (options[0] if len(options) == 1 else {"anyOf": options}) | plain
-    for key in ("items", "additionalProperties"):
-        if isinstance(plain.get(key), dict):
-            plain[key] = _plain(plain[key], definitions, depth + 1)
-    if "properties" in plain:
-        plain["properties"] = {
-            name: _plain(each, definitions, depth + 1) for name, each in plain["properties"].items()
-        }
+        if (name := reference.rpartition("/")[2]) in within:
+            raise Indescribable(f"{name} contains itself")
+        if name not in definitions:
+            raise Indescribable(f"{reference} is not defined")
+        return _plain(definitions[name] | plain, definitions, (*within, name), is_optional=is_optional)
+
+    inner = partial(_plain, definitions=definitions, within=within)
+    for key in plain.keys() & {
+        "items",
+        "additionalProperties",
+        "propertyNames",
+        "contains",
+        "not",
+        "contentSchema",
+    }:
+        plain[key] = inner(plain[key])
+    for key in plain.keys() & {"prefixItems", "allOf"}:
+        plain[key] = list(map(inner, plain[key]))
+    for key in plain.keys() & {"properties", "patternProperties"}:
+        optional = plain.get("properties", {}).keys() - plain.get("required", ())
+        plain[key] = {name: inner(each, is_optional=name in optional) for name, each in plain[key].items()}
+
+    if members := plain.pop("anyOf", None) or plain.pop("oneOf", None):
+        members = [inner(each) for each in members if not (is_optional and each.get("type") == "null")]
+        if tag := plain.pop("discriminator", {}).get("propertyName"):
+            members = [_requiring(each, tag) for each in members]
+        return (members[0] if len(members) == 1 else {"anyOf": members}) | plain
     return plain
+
+
+def _requiring(member: dict[str, Any], tag: str) -> dict[str, Any]:
+    """A union cannot tell its members apart without their tag, even one that has a default."""
+    if "anyOf" in member:
+        return member | {"anyOf": [_requiring(each, tag) for each in member["anyOf"]]}
+    return member | {"required": list(dict.fromkeys([*member.get("required", ()), tag]))}

@@ -1,14 +1,13 @@
 """Slow tools: a holding sentence at once, one run, and the result sent into the call."""
 
 import asyncio
-import json
-import re
 
 import pytest
 from starlette.responses import JSONResponse, Response
 
 from griot.testing import OfflineCall
 from tests.harness import edited_profile, eventually
+from tests.voice_tools.runtime.support import join, result
 
 EDITS = {"tools.request_callback.background": True, "reports.turns": 10}
 HOLDING = "One moment, I'm on it."
@@ -20,21 +19,6 @@ def desk(sandbox):
         "GRIOT_FORWARD_SECRET": sandbox.receiver.secret,
         "CLINIC_REQUEST_CALLBACK_URL": sandbox.receiver.url("desk"),
     }
-
-
-async def join(client, sandbox):
-    call = sandbox.ultravox.calls[(await client.backend("POST", "/api/voice/calls", {})).json()["call_id"]]
-    await call.join()
-    return call
-
-
-async def result(call, number=1):
-    await eventually(lambda: len(call.data_messages) >= number, 30)
-    message = call.data_messages[number - 1]
-    assert message["type"] == "user_text_message"
-    return json.loads(
-        re.fullmatch(r'<tool_result name="request_callback">([^<]*)</tool_result> .+', message["text"])[1]
-    )
 
 
 async def test_it_answers_at_once_runs_once_and_its_result_is_not_taken_for_speech(start, sandbox, desk):
@@ -94,7 +78,7 @@ async def test_a_run_that_was_killed_is_not_repeated_and_the_caller_is_told(
     killed.kill()
     monkeypatch.setattr("griot.notifications.delivery.worker.LEASE_SECONDS", 1)
     await start(EDITS, base="clinic", **desk)
-    assert (await result(call))["status"] == "unavailable" and len(sandbox.receiver.received) == 1
+    assert (await result(call))["status"] == "unsure" and len(sandbox.receiver.received) == 1
 
 
 async def test_in_a_chat_and_offline_it_simply_runs(start, tmp_path):
@@ -144,12 +128,12 @@ async def test_many_run_at_once_and_none_starts_after_its_deadline(start, sandbo
     await eventually(lambda: len(sandbox.receiver.received) == 40)
 
 
-async def test_a_new_stage_is_refused_and_not_pasted_into_the_call(start, sandbox, desk, caplog):
+async def test_a_new_stage_is_not_pasted_into_the_call(start, sandbox, desk):
     call = await join(await start(EDITS, base="clinic", **desk), sandbox)
     stage = {"response_type": "new-stage", "message": "Moved.", "systemPrompt": "A secret prompt"}
     sandbox.receiver.faults.queue.append(JSONResponse(stage))
 
     await call.use("request_callback", reason="A visit")
 
-    assert (await result(call))["status"] == "unavailable" and "secret prompt" not in repr(call.messages)
-    assert "new-stage needs a tool that is not background" in caplog.text
+    assert (await result(call))["status"] == "ready" and "secret prompt" not in repr(call.messages)
+    assert (await call.use("request_callback", reason="A visit")).json()["systemPrompt"] == "A secret prompt"

@@ -67,9 +67,8 @@ class Findings:
         report = draft(
             profile, session.context, "system", text, severity, category, call_id=conversation.id, rule=RULE
         )
-        conversation_state = session.conversation_state._replace(
-            ended=True
-        )  # So that it gets the transcript.
+        # As ended, so that it gets the transcript.
+        conversation_state = session.conversation_state._replace(ended=True)
         await AutomaticReports(self._intake).submit_once(
             report, conversation, conversation_state, name, waiting=False
         )

@@ -1,12 +1,12 @@
-from griot import Reply, ToolCall, tool
+from griot import tool
 
-from .week import DAYS, HOURS, OnDay
+from .week import DAYS, HOURS, Day
 
 
 # A real diary would be slow to search, so this runs in the background while the agent keeps talking.
-@tool(background=True, sentences=["found"])
-async def next_visit(arguments: OnDay, call: ToolCall) -> Reply:
+@tool(background=True)
+async def next_visit(day: Day) -> str:
     """Finds the first day with visits, from a given day of the week onwards."""
-    start = DAYS.index(arguments.day)
-    day = next(day for day in DAYS[start:] + DAYS[:start] if day in HOURS)
-    return call.say("found", asked=arguments.day.title(), day=day.title(), hours=HOURS[day])
+    start = DAYS.index(day)
+    found = next(each for each in DAYS[start:] + DAYS[:start] if each in HOURS)
+    return f"The next day with visits, from {day.title()}, is {found.title()}, from {HOURS[found]}."

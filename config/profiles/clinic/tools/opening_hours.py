@@ -1,10 +1,11 @@
-from griot import Reply, ToolCall, tool
+from griot import tool
 
-from .week import HOURS, OnDay
+from .week import HOURS, Day
 
 
-@tool(sentences=["open", "closed"])
-async def opening_hours(arguments: OnDay, call: ToolCall) -> Reply:
+@tool(precomputable=True)
+def opening_hours(day: Day) -> str:
     """Says when the clinic is open on a given day of the week."""
-    hours = HOURS.get(arguments.day)
-    return call.say("open" if hours else "closed", day=arguments.day.title(), hours=hours)
+    if day not in HOURS:
+        return f"We are closed on {day.title()}."
+    return f"On {day.title()} we are open from {HOURS[day]}."
