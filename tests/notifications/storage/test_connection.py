@@ -83,6 +83,10 @@ def test_other_clients_spellings_of_tls_work(url, verifies):
         ("redis://host?family=6", "cannot be read"),
         ("redis+sentinel://host/main?family=6", "cannot be read"),
         ("redis://host?socket_timeout=soon", "cannot be read"),
+        *(
+            (f"redis://host?{each}", "too low")
+            for each in ("db=-1", "socket_timeout=0", "socket_connect_timeout=0")
+        ),
         ("redis://one,two", "cannot be read"),
         ("redis://${REDIS_HOST}", "cannot be read"),
         ("unix://redis.sock", "cannot be read"),
@@ -110,9 +114,7 @@ def test_an_unusual_url_that_works_is_accepted(url):
     assert check_url(storage(url)) == []
 
 
-@pytest.mark.parametrize(
-    "rest", ["/griot", "/1/2", "/-1", "?socket_timeout=0", "?socket_timeout=0.5", "?max_connections=1"]
-)
+@pytest.mark.parametrize("rest", ["/griot", "/1/2", "/-1", "?socket_timeout=0.5", "?max_connections=1"])
 def test_a_url_that_connects_but_not_as_meant_is_warned_of(rest):
     [warning] = check_url(storage(f"redis://host{rest}"))
     assert warning.startswith("REDIS_URL")
