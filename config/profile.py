@@ -1,9 +1,9 @@
 """Loading a profile: `profile.toml`, the overrides from the environment, prompt blocks and templates."""
 
-import re
 import unicodedata
 from collections.abc import Collection, Iterator
 from contextlib import suppress
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,7 @@ from griot.config.context import Mode
 from griot.config.env import Env
 from griot.config.files import ConfigError, faults, read_text, read_toml
 from griot.config.pool import Pool
-from griot.config.prompts import Prompt
+from griot.config.prompts import SLOT, Prompt
 from griot.config.review import Wording
 from griot.config.schema import Agent, ProfileFile
 
@@ -25,12 +25,11 @@ _SHARED = Path(__file__).parent / "defaults"
 """Holds the English `prompts` and `templates` that stand in for those that a profile lacks."""
 _NOT_OVERRIDDEN = ("tools", "chat_prompt", "voice_prompt", "ultravox")
 _AGENT_OVERRIDES = [key for key in Agent.model_fields if key not in _NOT_OVERRIDDEN]
-_SLOT = re.compile(r"\{(\w+)\}")
 
 
 def fill(sentence: str, **values: object) -> str:
     """Put values in a sentence's `{slots}`, in one pass: a value is never read as a slot."""
-    return _SLOT.sub(lambda slot: str(values.get(slot[1], slot[0])), sentence)
+    return SLOT.sub(lambda slot: str(values.get(slot[1], slot[0])), sentence)
 
 
 class WrongField(Exception):
@@ -103,6 +102,17 @@ class Profile(ProfileFile):
             stable="\n\n".join(map(self.block, blocks)),
             known_user=self.block("user"),
             guest=self.block("guest"),
+        )
+
+    def today(self, at: datetime, mode: Mode) -> str:
+        """What an agent is told of a moment. A chat gets no time, which would change its every request."""
+        words, local = self.calendar, at.astimezone(self.time_zone)
+        return fill(
+            f"{words.today} {words.time}" if mode == "voice" else words.today,
+            weekday=words.weekdays[local.weekday()],
+            date=local.date().isoformat(),
+            time=f"{local:%H:%M}",
+            zone=self.time_zone.key,
         )
 
     def block(self, name: str) -> str:

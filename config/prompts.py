@@ -1,15 +1,39 @@
-"""System prompts: a stable part that providers can cache, then what is known of the user."""
+"""System prompts: a stable part that providers can cache, then the date and what is known of the user."""
 
 import hashlib
 import json
+import re
 from collections.abc import Mapping
 from functools import cached_property
+from typing import Annotated
 
-from pydantic import BaseModel
+from pydantic import AfterValidator, BaseModel, Field
 
+from griot.config.table import Table, Text
 from griot.config.text import cut
 
 _DETAIL_LENGTH = 80
+_WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+SLOT = re.compile(r"\{(\w+)\}")
+
+
+def _with_slots(*needed: str) -> AfterValidator:
+    def check(sentence: str) -> str:
+        if set(SLOT.findall(sentence)) - {"zone"} != set(needed):
+            slots = " and ".join(f"{{{name}}}" for name in needed)
+            raise ValueError(f"should have {slots}, and no other slot but {{zone}}")
+        return sentence
+
+    return AfterValidator(check)
+
+
+class Calendar(Table):
+    """The words in which an agent is told the date. They are no part of a prompt's version."""
+
+    today: Annotated[Text, _with_slots("weekday", "date")] = "Today is {weekday} {date} ({zone})."
+    time: Annotated[Text, _with_slots("time")] = "The time at the start of this call is {time}."
+    weekdays: tuple[Text, ...] = Field(_WEEKDAYS, min_length=7, max_length=7)
+    """From Monday."""
 
 
 class Prompt(BaseModel, frozen=True):

@@ -16,6 +16,7 @@ from griot.config.env import Lower, Url
 from griot.config.hours import Hours
 from griot.config.numbers import Number
 from griot.config.pool import Pool, model_name
+from griot.config.prompts import Calendar
 from griot.config.review import Review
 from griot.config.table import Count, Name, Seconds, Table, Text
 from griot.config.text import chosen
@@ -222,6 +223,7 @@ class ProfileFile(Table):
     title: Text
     locale: Locale
     time_zone: ZoneInfo = ZoneInfo("UTC")
+    calendar: Calendar = Calendar()
     number_languages: tuple[Text, ...] = Field(("en",), min_length=1)
     secret_header: HeaderName = "X-Tool-Secret"
     default_agent: Name

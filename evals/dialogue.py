@@ -26,6 +26,8 @@ class Dialogue:
     ) -> None:
         self._agents, self._suite, self._endpoint, self._run = agents, suite, endpoint, run
         self._prompt = agents.prompts[run.agent, case.channel]
+        at = case.date.replace(tzinfo=case.date.tzinfo or agents.profile.time_zone)
+        self._today = agents.profile.today(at, case.channel)
         self._context = Context(
             conversation_id=f"eval-{uuid.uuid4()}", agent=run.agent, user=case.user, model=model
         )
@@ -43,7 +45,7 @@ class Dialogue:
         turn = TurnRequest(user=user, message=exchange.said, subject=step.subject)
         effort = self._agents.effort(self._run.agent, turn)
         request = self._agents.chat_request(
-            self._context.model_copy(update={"user": user}), self._prompt, effort
+            self._context.model_copy(update={"user": user}), self._prompt, effort, self._today
         )
         request["max_tokens"] = self._run.max_tokens or request["max_tokens"]
         exchange.effort = effort.effort

@@ -1,13 +1,15 @@
 """A profile's suite: `evals/suite.toml` holds the shared words, and each other file there is a case."""
 
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import date, datetime, time
 from functools import cache
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
-from pydantic import Field, ValidationError
+from pydantic import Field, PlainValidator, ValidationError
 
 from griot.config.context import Mode, User
 from griot.config.files import ConfigError, faults, read_toml
@@ -18,6 +20,18 @@ from griot.evals.checks import EXTENSION, Calls, Check, Reports, SuiteExtension
 from griot.notifications.reports.turns import Turn
 
 T = TypeVar("T", bound=Table)
+
+_MORNING = time(10)
+DEFAULT_DATE = datetime.combine(date(2027, 3, 15), _MORNING)
+"""A Monday. It is fixed, so that two runs send the same requests."""
+
+
+def _moment(given: object) -> datetime:
+    """From TOML's own date or date and time, or either in quotes."""
+    for read in (lambda text: datetime.combine(date.fromisoformat(text), _MORNING), datetime.fromisoformat):
+        with suppress(ValueError):
+            return read(str(given))
+    raise ValueError("should be a date such as 2027-03-15, or with a time, 2027-03-15T18:30:00")
 
 
 class Step(Table):
@@ -34,6 +48,8 @@ class Case(Table):
     agent: Name | None = None
     channel: Mode = "chat"
     user: User = Field(default_factory=dict)
+    date: Annotated[datetime, PlainValidator(_moment)] = DEFAULT_DATE
+    """In the profile's zone, unless it has an offset."""
     history: tuple[Turn, ...] = ()
     """What is taken as already said."""
     turns: tuple[Step, ...] = Field(min_length=1)

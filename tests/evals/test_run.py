@@ -2,12 +2,14 @@
 
 import asyncio
 import json
+from datetime import UTC
 
 import pytest
 
 from griot.app.configuration import offline_agents
 from griot.config.env import Env
-from griot.evals.suite import load_suite
+from griot.evals.suite import DEFAULT_DATE, load_suite
+from griot.notifications.clock import now
 from tests.evals.openrouter import completion, said, tool_call
 from tests.evals.tutors import BUG, GOOD, PRO, PROTEST, QUIZ, SHOWN, SUM, TOLD, TUTORS
 
@@ -54,7 +56,8 @@ async def test_pro_is_scored_on_its_own_cases_and_prompt(router, evaluate, agent
     assert router.requests[0]["messages"][0]["content"][0]["text"] == agents.prompts["pro", "chat"].stable
 
 
-async def test_a_request_is_the_one_that_a_backend_is_served(router, evaluate, griot):
+async def test_a_request_is_the_one_that_a_backend_is_served(router, evaluate, griot, advance):
+    advance((DEFAULT_DATE.replace(tzinfo=UTC) - now()).total_seconds())
     model = "anthropic/claude-haiku-4.5"
     router.tutors[model] = GOOD
     _, results = await evaluate(model, cases=["core"])

@@ -15,6 +15,7 @@ from griot.config.profile import Profile, WrongField
 from griot.config.prompts import Prompt
 from griot.config.settings import Settings
 from griot.config.text import clean
+from griot.notifications.clock import now
 from griot.notifications.reports.report import AnyText
 from griot.notifications.reports.turns import MAX_TURN, Turn, read_long_history, read_turns
 from griot.voice_tools.conversations.openrouter import MAX_TOKENS, takes_temperature
@@ -94,14 +95,19 @@ class Agents:
             protests=bool(self.profile.wording.find("protest", message[:MAX_TURN])),
         )
 
-    def chat_request(self, context: Context, prompt: Prompt, choice: Choice) -> dict[str, Any]:
-        """For OpenRouter, once the history is appended to `messages`. The context names agent and model."""
+    def chat_request(
+        self, context: Context, prompt: Prompt, choice: Choice, today: str | None = None
+    ) -> dict[str, Any]:
+        """For OpenRouter, once the history is appended to `messages`. The context names agent and model.
+
+        An eval gives its own `today`, in place of what the clock says.
+        """
         agent, effort = self.profile.agent_name(context.agent), choice.effort
         key = next(iter(self._settings.signing_key or self._settings.api_key), "")
         who = context.user_id or context.conversation_id or ""
         system = [
             {"type": "text", "text": prompt.stable, "cache_control": {"type": "ephemeral"}},
-            {"type": "text", "text": prompt.about(context.user, self.profile.user_details)},
+            {"type": "text", "text": self._tail(context, prompt, today or self.profile.today(now(), "chat"))},
         ]
         request: dict[str, Any] = {
             "model": context.model,
@@ -123,9 +129,10 @@ class Agents:
         """For Ultravox's `POST /api/calls`. The request's own `fields` count over the profile's."""
         name, settings = self.profile.agent_name(context.agent), self._settings
         metadata = context.model_dump(exclude={"user", "model"}) | {"user_id": context.user_id}
+        tail = self._tail(context, prompt, self.profile.today(now(), "voice"))
         ours: dict[str, Any] = {
             "model": context.model,
-            "systemPrompt": f"{prompt.stable}\n\n{prompt.about(context.user, self.profile.user_details)}",
+            "systemPrompt": f"{prompt.stable}\n\n{tail}",
             "selectedTools": self.voice_tools(name),
             "metadata": {key: value for key, value in metadata.items() if value},
         }
@@ -133,6 +140,10 @@ class Agents:
             callback = {"url": f"{settings.public_url}/webhooks/ultravox", "secrets": [secrets[0]]}
             ours["callbacks"] = dict.fromkeys(("joined", "ended", "billed"), callback)
         return call_fields.merge(ours, self.profile.call_fields(name), fields or {})
+
+    def _tail(self, context: Context, prompt: Prompt, today: str) -> str:
+        """What follows the cached part."""
+        return f"{today}\n\n{prompt.about(context.user, self.profile.user_details)}"
 
     def check(self, name: str, turn: TurnRequest) -> None:
         """Raises WrongField."""

@@ -19,6 +19,10 @@ Resource = dict[str, Any]
 _TOOL_PATH = "/api/voice/tools/"
 _WEBHOOK_PATH = "/webhooks/ultravox"
 UNHEALTHY = "Ultravox marks the webhook as unhealthy, so calls' events may not be arriving"
+_NO_DATE = (
+    "a synced agent's prompt is fixed, so it is not told the date or the time. "
+    "If it needs them, as for a booking tomorrow, let Griot create its calls"
+)
 _NOT_IN_A_TEMPLATE = (
     *("metadata", "initialState", "initialMessages"),
     *("firstSpeaker", "experimentalSettings", "transcriptOptional"),
@@ -127,6 +131,7 @@ class Sync:
         async for each in self._ultravox.pages("agents", {"search": f"griot-{self._deployment}-"}):
             if (synced := names.read_agent_name(each.get("name"))) and synced.deployment == self._deployment:
                 existing.setdefault(synced.agent, each)
+        self.notes.append(_NO_DATE)
         for agent in self._profile.agents:
             wanted = self._agent(agent)
             if not (found := existing.pop(agent, None)):

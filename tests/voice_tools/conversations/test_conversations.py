@@ -165,7 +165,7 @@ async def test_user_details_are_bounded_quoted_data_after_the_stable_part(griot)
     known = await griot.config("known", user={"id": 7, "name": name, "phone": "0707"})
 
     assert system(known)[0] == system(guest)[0] and known["prompt_version"] == guest["prompt_version"]
-    assert system(guest)[1] == (SHIPPED / "deblo/prompts/guest.txt").read_text().strip()
+    assert system(guest)[1].endswith((SHIPPED / "deblo/prompts/guest.txt").read_text().strip())
     line = system(known)[1].rpartition("\n")[2]
     assert json.loads(line) == {"name": " ".join(name.split())[:79] + "…"} and "<" not in line
     assert system(await griot.config("known")) == system(known)  # The user is remembered.

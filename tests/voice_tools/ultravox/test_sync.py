@@ -54,6 +54,12 @@ async def test_it_prints_what_it_makes_changes_nothing_the_second_time_and_spare
     assert all(theirs[kind].items() <= account[kind].items() for kind in account)
 
 
+async def test_it_says_that_a_synced_agent_lacks_the_date_and_stores_none(sync, sandbox):
+    for flags in (["--dry-run"], [], []):
+        assert (await sync(*flags)).count("is not told the date") == 1
+    assert "Nous sommes le" not in json.dumps(sandbox.ultravox.account["agents"])
+
+
 @needs_schemas
 async def test_every_body_fits_ultravoxs_schemas(sync, sandbox):
     await sync(GRIOT_PROFILE="clinic", GRIOT_FORWARD_SECRET=sandbox.receiver.secret)

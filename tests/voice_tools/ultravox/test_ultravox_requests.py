@@ -1,6 +1,7 @@
 """The exact requests that Ultravox gets, at its real address. respx answers in its place."""
 
 import json
+import re
 from unittest.mock import ANY
 
 import pytest
@@ -56,9 +57,11 @@ async def test_creating_a_call(providers, griot):
         "precomputable": True,
     }
     [call] = route.calls
+    before, _, after = re.split(r"(Today is .*)", json.loads(call.request.content)["systemPrompt"])
+    assert (before, after) == (f"{prompt.stable}\n\n", f'\n\n{prompt.known_user}\n{{"name": "Ann"}}')
     assert json.loads(call.request.content) == {
         "model": "ultravox-v0.7",
-        "systemPrompt": f'{prompt.stable}\n\n{prompt.known_user}\n{{"name": "Ann"}}',
+        "systemPrompt": ANY,
         "temperature": 0.2,
         "languageHint": "en-GB",
         "maxDuration": "3600s",
