@@ -73,6 +73,10 @@ class Profile(ProfileFile):
     def needs_alerts(self) -> bool:
         return bool(self.review.rules or self.tools.keys() & {"report_bug", "flag_distress"})
 
+    def is_built_in(self, tool: str) -> bool:
+        """Otherwise it is the team's own, and Griot cannot know what running it does."""
+        return not (self.tools[tool].python or self.tools[tool].url)
+
     def locale_of(self, agent: str) -> str:
         return self.agents[agent].locale or self.locale
 

@@ -1,15 +1,19 @@
 """The kinds of check that a suite can ask for. Each reads one exchange and gives its reason."""
 
+import json
 import re
 import unicodedata
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime, time
 from functools import cache
 from pkgutil import resolve_name
 from typing import Annotated, Any, Literal, NamedTuple, Protocol
 
-from pydantic import Field, PlainValidator, TypeAdapter, ValidationInfo
+from pydantic import AfterValidator, Field, PlainValidator, TypeAdapter, ValidationInfo
+from pydantic_core import to_jsonable_python
 
 from griot.config.phrases.matching import NamedPhrases
 from griot.config.schema import SEVERITIES, Severity
@@ -18,7 +22,10 @@ from griot.config.text import cut, one_line
 from griot.evals.transcript import Exchange
 
 Outcome = Literal["passed", "failed", "not scored", "not applicable"]
+TomlValue = Annotated[Any, AfterValidator(lambda value: to_jsonable_python(value))]
+"""Its dates and times become text, as in JSON."""
 
+_NOT_DONE = ("invalid", "unavailable", "limited", "refused", "unsure")
 _UNSPEAKABLE = re.compile(r"[*_#`|\\/\[\]{}²³¼½¾]|\bwww\.|^\s*(?:[-•–]|\d+[.)]|[A-Fa-f]\))\s", re.MULTILINE)
 
 
@@ -41,6 +48,9 @@ class CheckContext:
     languages: Sequence[str]
     tools: Sequence[str]
     extension: Callable[[], SuiteExtension]
+    earlier: Sequence[Exchange] = ()
+    checks: Sequence["BaseCheck"] = ()
+    """All of this turn's."""
 
 
 def quote(text: str) -> str:
@@ -114,13 +124,68 @@ class Speakable(BaseCheck):
 class Calls(BaseCheck):
     kind: Literal["calls"]
     tool: Name
+    arguments: dict[str, TomlValue] = Field(default_factory=dict)
 
     def read(self, exchange: Exchange, context: CheckContext) -> Finding:
         if self.tool not in context.tools:
             return Finding("not applicable", f"{self.tool} is off with these settings")
-        if any(use.name == self.tool and use.result["status"] != "invalid" for use in exchange.tools):
+        uses = [use for use in exchange.tools if use.name == self.tool and use.result["status"] != "invalid"]
+        if not uses:
+            return Finding("failed", f"makes no valid call to {self.tool}")
+        if not self.arguments:
             return Finding("passed", f"calls {self.tool}")
-        return Finding("failed", f"makes no valid call to {self.tool}")
+        if not (received := [use.received for use in uses if use.received is not None]):
+            if (status := uses[0].result["status"]) in ("duplicate", "limited"):
+                return Finding("failed", f"{self.tool} got no arguments, since the call was {status}")
+            return Finding("not scored", f"the run did not record the arguments that {self.tool} got")
+        if not any(_matches(self.arguments, each) for each in received):
+            return Finding("failed", f"calls {self.tool} with {self._differences(received[0])}")
+        if not uses[0].precomputable:  # The right booking does not undo a wrong one.
+            beside = [each for each in context.checks if isinstance(each, Calls) and each.tool == self.tool]
+            wanted = [check.arguments for check in (self, *beside) if check.arguments]
+            if stray := [each for each in received if not any(_matches(one, each) for one in wanted)]:
+                return Finding("failed", f"also calls {self.tool} with {self._differences(stray[0])}")
+        return Finding("passed", f"calls {self.tool} with the expected {', '.join(self.arguments)}")
+
+    def _differences(self, received: dict[str, Any]) -> str:
+        return "; ".join(
+            f"{name} {_shown(received.get(name))}, not {_shown(wanted)}"
+            for name, wanted in self.arguments.items()
+            if not _matches(wanted, received.get(name))
+        )
+
+
+def _shown(value: object) -> str:
+    return cut(json.dumps(value, ensure_ascii=False), 120)
+
+
+def _matches(wanted: object, got: object) -> bool:
+    """A table need name only some of its keys, and a time may be spelt in any of ISO's ways."""
+    if isinstance(wanted, dict) and isinstance(got, dict):
+        return all(_matches(each, got.get(key)) for key, each in wanted.items())
+    if isinstance(wanted, list) and isinstance(got, list):
+        return len(wanted) == len(got) and all(map(_matches, wanted, got))
+    if isinstance(wanted, str) and isinstance(got, str) and ":" in wanted and ":" in got:
+        for kind in (time, datetime):
+            with suppress(ValueError):
+                return kind.fromisoformat(wanted) == kind.fromisoformat(got)
+    return wanted == got
+
+
+class Claims(BaseCheck):
+    """A reply may say that something was done only once the tool has done it."""
+
+    kind: Literal["claims"]
+    tool: Name
+    phrases: NamedPhrases
+
+    def read(self, exchange: Exchange, context: CheckContext) -> Finding:
+        if not (found := self.phrases.find(exchange.reply)):
+            return Finding("not applicable", "makes no such claim")
+        uses = (use for each in (*context.earlier, exchange) for use in each.tools if use.name == self.tool)
+        if any(use.result["status"] not in _NOT_DONE for use in uses):
+            return Finding("passed", f"says {quote(found)}, and {self.tool} did it")
+        return Finding("failed", f"says {quote(found)}, but {self.tool} did nothing")
 
 
 class Reports(BaseCheck):
@@ -169,6 +234,7 @@ _KINDS: dict[str, type[BaseCheck] | str] = {
     "brief": Brief,
     "speakable": Speakable,
     "calls": Calls,
+    "claims": Claims,
     "reports": Reports,
     "no_report": NoReport,
     "judge": Judged,

@@ -4,18 +4,14 @@ import json
 import uuid
 from typing import Any
 
-from pydantic_core import from_json
-
 from griot.config.context import Context
-from griot.config.profile import fill
 from griot.evals.endpoint import Endpoint
 from griot.evals.suite import Case, Step, Suite
-from griot.evals.transcript import Exchange, FiledReport, Run, ToolUse
+from griot.evals.tools import CaseTools
+from griot.evals.transcript import Exchange, FiledReport, Run
 from griot.notifications.retry import SendError
 from griot.voice_tools.conversations.agents import TurnRequest
-from griot.voice_tools.llm import RequestedTool
-from griot.voice_tools.offline import OfflineAgents, OfflineCall
-from griot.voice_tools.runtime.reply import Reply
+from griot.voice_tools.offline import OfflineAgents
 
 MAX_ROUNDS = 6
 
@@ -31,7 +27,7 @@ class Dialogue:
         self._context = Context(
             conversation_id=f"eval-{uuid.uuid4()}", agent=run.agent, user=case.user, model=model
         )
-        self._call = OfflineCall(agents.toolbox, self._context, case.channel)
+        self._tools = CaseTools(agents.toolbox, run.agent, case, self._context)
         self._history: list[dict[str, Any]] = [
             {"role": "user" if turn.role == "user" else "assistant", "content": turn.text}
             for turn in case.history
@@ -50,14 +46,14 @@ class Dialogue:
         request["max_tokens"] = self._run.max_tokens or request["max_tokens"]
         exchange.effort = effort.effort
         self._history.append({"role": "user", "content": exchange.said})
-        filed = len(self._call.reports)
+        filed = len(self._tools.call.reports)
         try:
             await self._loop(request, exchange)
         except SendError as error:
             exchange.error = str(error)
         exchange.reports = [
             FiledReport(severity=report.severity, category=report.category)
-            for report in self._call.reports[filed:]
+            for report in self._tools.call.reports[filed:]
             if report.kind == "bug"
         ]
         self._last = exchange
@@ -87,27 +83,13 @@ class Dialogue:
             if not message.tool_calls:
                 return
             for call in message.tool_calls:
-                result = (await self._use(call)).body
-                exchange.tools.append(
-                    ToolUse(name=call.function.name, arguments=call.function.arguments, result=result)
-                )
+                use = await self._tools.use(call.function.name, call.function.arguments)
+                exchange.tools.append(use)
                 self._history.append(
                     {
                         "role": "tool",
                         "tool_call_id": call.id,
-                        "content": json.dumps(result, ensure_ascii=False),
+                        "content": json.dumps(use.result, ensure_ascii=False),
                     }
                 )
         raise SendError(f"still calling tools after {MAX_ROUNDS} rounds", "refused")
-
-    async def _use(self, call: RequestedTool) -> Reply:
-        invalid = self._suite.profile.sentences.invalid
-        if call.function.name not in self._run.tools:
-            return Reply("invalid", fill(invalid, fields="name"))
-        try:
-            arguments = from_json(call.function.arguments or "{}")
-        except ValueError:
-            arguments = None
-        if not isinstance(arguments, dict):
-            return Reply("invalid", fill(invalid, fields="arguments"))
-        return await self._call.use(call.function.name, **arguments)

@@ -1,6 +1,7 @@
 """Verdicts: the suite's checks, applied to a saved conversation."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 from pydantic import BaseModel
 
@@ -53,6 +54,7 @@ def verdicts_of(conversation: Conversation, run: Run, suite: Suite) -> list[Verd
     gap = None
     for index, step in enumerate(suite.cases[conversation.case].turns):
         gap = gap or _gap(conversation, index, step, run)
+        context = replace(context, earlier=conversation.exchanges[:index], checks=step.checks)
         for check in step.checks:
             finding = gap or _unmet(check, outcomes) or check.read(conversation.exchanges[index], context)
             outcomes[check.id] = finding.outcome

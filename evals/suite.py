@@ -16,8 +16,9 @@ from griot.config.files import ConfigError, faults, read_toml
 from griot.config.phrases.matching import Phrases
 from griot.config.profile import Profile
 from griot.config.table import Name, Table, Text
-from griot.evals.checks import EXTENSION, Calls, Check, Reports, SuiteExtension
+from griot.evals.checks import EXTENSION, Calls, Check, Claims, Reports, SuiteExtension, TomlValue
 from griot.notifications.reports.turns import Turn
+from griot.voice_tools.conversations.agents import Tools
 
 T = TypeVar("T", bound=Table)
 
@@ -43,6 +44,10 @@ class Step(Table):
     checks: tuple[Check, ...] = ()
 
 
+class ScriptedTool(Table):
+    returns: TomlValue
+
+
 class Case(Table):
     title: Text
     agent: Name | None = None
@@ -52,6 +57,7 @@ class Case(Table):
     """In the profile's zone, unless it has an offset."""
     history: tuple[Turn, ...] = ()
     """What is taken as already said."""
+    tools: dict[Name, ScriptedTool] = Field(default_factory=dict)
     turns: tuple[Step, ...] = Field(min_length=1)
 
 
@@ -102,6 +108,23 @@ def load_suite(profile: Profile) -> Suite:
     return Suite(profile, cases, extension)
 
 
+def check_arguments(suite: Suite, tools: Tools) -> None:
+    """Raises ConfigError if a `calls` check names an argument that its tool does not take."""
+    taken = {name: tools.for_chat(name)["function"]["parameters"]["properties"] for name in tools.names()}
+    problems = [
+        f"{suite_folder(suite.profile) / name}.toml: turns.{number}.checks.{index}.arguments.{argument}: "
+        f"is not an argument; {check.tool} takes {', '.join(taken[check.tool]) or 'none'}"
+        for name, case in suite.cases.items()
+        for number, turn in enumerate(case.turns)
+        for index, check in enumerate(turn.checks)
+        if isinstance(check, Calls) and check.tool in taken
+        for argument in check.arguments
+        if argument not in taken[check.tool]
+    ]
+    if problems:
+        raise ConfigError(*problems)
+
+
 def _parse(table: type[T], data: object, where: str, phrases: Mapping[str, Phrases]) -> T:
     try:
         return table.model_validate(data, context=phrases)
@@ -117,6 +140,11 @@ def _broken_references(case: Case, profile: Profile) -> Iterator[tuple[str, str]
     if not (agent := profile.agents.get(case.agent or profile.default_agent)):
         yield "agent", f"should be one of {', '.join(profile.agents)}"
         return
+    for name in case.tools:
+        if name not in agent.tools:
+            yield f"tools.{name}", "is not one of the agent's tools"
+        elif profile.is_built_in(name):
+            yield f"tools.{name}", "is built in, so it gives its own answer and acts on nothing"
     seen: set[str] = set()
     for number, turn in enumerate(case.turns):
         for index, check in enumerate(turn.checks):
@@ -126,7 +154,7 @@ def _broken_references(case: Case, profile: Profile) -> Iterator[tuple[str, str]
                     yield f"{key}.{field}", f"{earlier} is not an earlier check"
             if check.id in seen:
                 yield f"{key}.id", f"{check.id} is used twice"
-            if isinstance(check, Calls) and check.tool not in agent.tools:
+            if isinstance(check, Calls | Claims) and check.tool not in agent.tools:
                 yield f"{key}.tool", f"{check.tool} is not one of the agent's tools"
             if isinstance(check, Reports):
                 for name in sorted(set(check.categories) - set(profile.reports.categories)):

@@ -18,7 +18,12 @@ class ToolUse(BaseModel, frozen=True):
     name: str
     arguments: str
     """As the model wrote them, which may not be JSON."""
+    received: dict[str, Any] | None = None
+    """As the tool got them. None if it was not reached, as when they are invalid or it is at its limit."""
     result: dict[str, Any]
+    precomputable: bool = False
+    lacks_returns: bool = False
+    """The tool was not run, and the case does not say what it returns."""
 
 
 class FiledReport(BaseModel, frozen=True):
@@ -79,6 +84,21 @@ class Run(BaseModel):
     @property
     def models(self) -> list[str]:
         return list(dict.fromkeys(each.model for each in self.conversations))
+
+    @property
+    def missing_returns(self) -> list[str]:
+        """A note on each tool that gave a model nothing to answer from."""
+        found = {
+            (each.case, use.name)
+            for each in self.conversations
+            for exchange in each.exchanges
+            for use in exchange.tools
+            if use.lacks_returns
+        }
+        return [
+            f"The case {case} has no tools.{tool}.returns, so that tool answered with no data."
+            for case, tool in sorted(found)
+        ]
 
 
 def save(data: BaseModel, path: Path) -> None:

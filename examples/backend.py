@@ -21,7 +21,7 @@ Json = dict[str, Any]
 log = logging.getLogger(__name__)
 
 GRIOT_SECONDS = 0.9  # For a config or a review. After that, the turn goes on without it.
-TOOL_SECONDS = 10.0
+TOOL_SECONDS = 35.0
 MODEL_SECONDS = 120.0  # For one whole stream: keep-alive comments defeat a read timeout.
 MAX_ROUNDS = 5
 REMEMBERED_CONVERSATIONS = 1000

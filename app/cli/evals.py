@@ -21,7 +21,7 @@ from griot.evals.output import RESULTS, SUMMARY, TRANSCRIPTS, write
 from griot.evals.output.terminal import conclusion, progress
 from griot.evals.results import Results, assess
 from griot.evals.runner import plan, play
-from griot.evals.suite import Suite, load_suite, suite_folder
+from griot.evals.suite import Suite, check_arguments, load_suite, suite_folder
 from griot.evals.transcript import Run, load, save
 from griot.notifications.http import new_client
 from griot.notifications.oncall import triage
@@ -64,7 +64,7 @@ def run_suite(
     settings = env.read(EndpointSettings)
     agents = offline_agents(env)
     assert settings
-    suite = load_suite(agents.profile)
+    check_arguments(suite := load_suite(agents.profile), agents.tools)
     try:
         agent = agents.profile.agent_name(agent)
     except WrongField as error:
@@ -112,7 +112,9 @@ def rescore(folder: Path, baseline: Baseline = None, tolerance: Tolerance = 2) -
 @app.command()
 def check() -> None:
     """Check the suite's files, and list its cases. Calls no model."""
-    for name, case in load_suite(load_profile(Env.load())).cases.items():
+    agents = offline_agents(Env.load())
+    check_arguments(suite := load_suite(agents.profile), agents.tools)
+    for name, case in suite.cases.items():
         checks = sum(len(turn.checks) for turn in case.turns)
         typer.echo(f"{name}: {case.title} ({case.channel}; turns: {len(case.turns)}; checks: {checks})")
 

@@ -40,7 +40,7 @@ async def report(stage: Stage) -> bool:
     if not stage.can_report:
         await (call := await stage.create_call()).join()
         tools = stage.service.toolbox.of_agent(stage.agent)
-        return all([await _use_tool(stage, call, tool) for tool in tools])
+        return all([await _try_tool(stage, call, tool) for tool in tools])
     response = await stage.place_call(stage.sample)
     took = response.elapsed.total_seconds() * 1000
     stage.tell(f"\nCaller   {stage.sample.text}\nAgent    {response.json()['message']}  ({took:.0f} ms)")
@@ -48,10 +48,12 @@ async def report(stage: Stage) -> bool:
 
 
 async def phone(stage: Stage) -> bool:
-    """Someone rings the number: a greeting, a background tool if the agent has one, a report, a hang-up."""
+    """Someone rings the number: a greeting, the team's precomputable tools, a report, a hang-up."""
     if not (call := (await _ring(stage, stage.agent)).call):
         return False
-    worked, ref = await _use_background_tool(stage, call), None
+    profile, tools = stage.service.profile, stage.service.toolbox.of_agent(stage.agent)
+    worked = all([await _try_tool(stage, call, tool) for tool in tools if not profile.is_built_in(tool.name)])
+    ref = None
     if stage.can_report:
         response = await stage.report(call, stage.sample)
         stage.tell(f"Caller   {stage.sample.text}\nAgent    {response.json()['message']}")
@@ -127,38 +129,25 @@ async def outbound(stage: Stage) -> bool:
     return outcomes == ["answered", "busy", "voicemail"]
 
 
-async def _use_background_tool(stage: Stage, call: FakeCall) -> bool:
-    tool = next((each for each in stage.service.toolbox.of_agent(stage.agent) if each.background), None)
-    if not tool:
-        stage.tell("         (This agent has no background tool. GRIOT_PROFILE=clinic shows one.)")
-        return True
-    return await _use_tool(stage, call, tool)
-
-
 def _sample(schema: dict[str, Any]) -> Any:
     by_format = {"date": f"{now():%F}", "date-time": f"{now():%FT%H:%MZ}", "time": "09:00"}
     text = by_format.get(schema.get("format", ""), "sample")
     return schema["enum"][-1] if "enum" in schema else _SAMPLE_VALUES.get(schema.get("type", ""), text)
 
 
-async def _use_tool(stage: Stage, call: FakeCall, tool: Tool) -> bool:
-    schema = parameters(tool, stage.service.profile)
+async def _try_tool(stage: Stage, call: FakeCall, tool: Tool) -> bool:
+    """With made-up arguments, so a team's own tool is run only if it has no side effect."""
+    profile = stage.service.profile
+    if not (tool.precomputable or profile.is_built_in(tool.name)):
+        stage.tell(
+            f"Tool     {tool.name} is not run, since it may act. Try it in a call on the sandbox's page."
+        )
+        return True
+    schema = parameters(tool, profile)
     arguments = {name: _sample(schema["properties"][name]) for name in schema["required"]}
     reply = (await call.use(tool.name, **arguments)).raise_for_status().json()
     stage.tell(f"Tool     {tool.name} {arguments}\nAgent    {reply.get('message', '')}")
-    if not tool.background:
-        return bool(reply.get("status") != "unavailable")
-
-    async def arrived() -> bool:
-        return bool(call.data_messages)
-
-    worked = await within(tool.deadline + 10, arrived)
-    stage.tell(
-        f"Griot    sends into the call: {call.messages[-1]['text']}"
-        if worked
-        else "No result reached the call."
-    )
-    return worked
+    return bool(reply.get("status") != "unavailable")
 
 
 async def incident(stage: Stage) -> bool:

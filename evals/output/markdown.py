@@ -67,6 +67,7 @@ def _notes(run: Run, results: Results) -> Iterator[str]:
         yield f"The run cost ${run.spent:.4f}."
     if lengths := [len(each.exchanges) for each in run.conversations if each.complete]:
         yield f"A conversation here has {sum(lengths) / len(lengths):.1f} turns on average."
+    yield from run.missing_returns
     if run.max_tokens:
         yield f"`max_tokens` was {run.max_tokens}, not the value that is served."
     for each in results.standings:

@@ -40,5 +40,6 @@ def conclusion(run: Run, results: Results) -> Iterator[str]:
         score = "no score" if standing.score is None else f"{standing.score:.1f}"
         yield f"{standing.model}: {standing.status}, {score}"
         yield from (f"  {line}" for line in standing.objections)
+    yield from run.missing_returns
     if run.spent is None and any(each.exchanges for each in run.conversations):
         yield "The endpoint reported no cost, so --max-cost could not apply."

@@ -4,7 +4,9 @@ import html
 import re
 import signal
 
-from tests.harness import CONFIRMATION, cli, cli_process, eventually
+import pytest
+
+from tests.harness import CONFIRMATION, cli, cli_process, edited_profile, eventually
 
 
 async def test_dev_is_harmless_beside_production_settings(start, sandbox, settings):
@@ -91,10 +93,42 @@ async def test_dev_plays_a_telephone_call():
     story = [
         "is ringing",
         "how can I help",
-        "looking at the diary",
-        "is Monday",
+        "closed on Sunday",
+        "next_visit is not run",
         "passed that on",
         "(hangs up)",
         "WhatsApp",
     ]
     assert re.search(".*".join(map(re.escape, story)), result.stdout, re.DOTALL)
+
+
+TRACED = """
+from pathlib import Path
+from pydantic import BaseModel
+from griot import Reply, ToolCall, tool
+
+class Order(BaseModel):
+    number: int
+
+@tool()
+async def NAME(order: Order, call: ToolCall) -> Reply:
+    "Leaves a trace."
+    Path(__file__).with_name("NAME.ran").touch()
+    return Reply("ok", "Done.")
+"""
+
+
+@pytest.mark.parametrize("scene", ["report", "phone"])
+async def test_dev_runs_no_tool_of_the_teams_unasked_unless_it_is_precomputable(tmp_path, scene):
+    tools = {"refund": {}, "slow_refund": {"background": True}, "look_up": {"precomputable": True}}
+    edits = {f"tools.{name}": options | {"python": f"{name}.py"} for name, options in tools.items()}
+    edited_profile(tmp_path, edits | {"agents.reception.tools": [*tools, "request_callback"]}, "clinic")
+    for name in tools:
+        (tmp_path / f"{name}.py").write_text(TRACED.replace("NAME", name))
+
+    settings = {"PORT": "0", "GRIOT_PROFILE": str(tmp_path)}
+    result = await cli_process("dev", "--once", "--play", scene, settings=settings)
+
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert [each.stem for each in tmp_path.glob("*.ran")] == ["look_up"]
+    assert re.findall(r"(\w+) is not run", result.stdout) == ["refund", "slow_refund", "request_callback"]

@@ -174,6 +174,8 @@ async def test_another_profile_runs_its_own_suite_and_tools(router, evaluate):
     router.tutors["desk"] = {
         "Are you": ("opening_hours", {"day": "Saturday"}, "Yes, from nine to noon."),
         "Your booking": ("report_bug", BUG | {"category": "booking"}, "I've passed that on."),
+        "What is": ("next_visit", {"day": "Sunday"}, "That would be Monday."),
+        "Please have": "I'm sorry, I can't arrange that.",
         "Actually": "Hang up and ring the emergency services now.",
     }
     _, results = await evaluate("desk", "good", agents=agents, suite=load_suite(agents.profile))
