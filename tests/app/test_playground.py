@@ -132,7 +132,7 @@ async def test_an_edited_tool_or_prompt_is_reloaded_within_a_telephone_call(dev,
     await tab.reload()
     await expect(tab.get_by_role("alert")).to_contain_text("SyntaxError")
     await edit("tools/week.py", "impotr", "import", "Reloaded")
-    await edit("tools/opening_hours.py", '"open"', '"closed"', "Reloaded")
+    await edit("tools/opening_hours.py", "day not in", "day in", "Reloaded")
     await expect(await use(tab, "opening_hours", day="monday")).to_contain_text("We are closed on")
     await edit("prompts/reception.txt", "Riverside", "Hilltop", "Reloaded")
     backend = {"Authorization": "Bearer " + re.search(r"GRIOT_API_KEY=(\w+)", process.log.read_text())[1]}

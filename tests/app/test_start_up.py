@@ -196,7 +196,9 @@ async def test_a_safety_net_that_the_profile_asks_for_but_lacks_is_warned_of(
 
 
 def test_a_sentence_that_a_profiles_own_tool_needs_is_required(tmp_path):
-    profile = edited_profile(tmp_path, {"tools.opening_hours.say.open": None}, "clinic")
+    profile = edited_profile(tmp_path, {}, "clinic")
+    source = profile / "tools" / "opening_hours.py"
+    source.write_text(source.read_text().replace("precomputable=True", 'sentences=["open"]'))
     [problem] = problems(SOUND | {"GRIOT_PROFILE": str(profile)})
     assert "profile.toml: tools.opening_hours.say.open: is required" in problem
 

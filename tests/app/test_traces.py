@@ -82,6 +82,7 @@ async def test_an_author_sees_the_whole_exception(profile):
 
 async def test_the_sandbox_prints_it_too(tmp_path, shared_redis):
     edits = with_book(tmp_path) | {"agents.reception.tools": ["book"]}
+    edits["tools.book"]["precomputable"] = True
     (tmp_path / "book.py").write_text((tmp_path / "book.py").read_text().replace('"crash"', '"sample"'))
     folder = edited_profile(tmp_path / "profile", edits, "clinic")
 

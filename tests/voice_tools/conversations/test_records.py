@@ -31,7 +31,7 @@ async def test_a_record_has_every_tool_use_and_no_words_and_outlives_its_session
 
     record = await shown(griot, call.id)
 
-    uses = [("book", "booked"), ("book", "unavailable"), ("next_visit", "found"), ("report_bug", "reported")]
+    uses = [("book", "booked"), ("book", "unavailable"), ("next_visit", "ok"), ("report_bug", "reported")]
     assert [(use["name"], use["status"]) for use in record["tools"]] == uses
     assert all(use["ms"] >= 0 and use["at"] >= record["at"][:19] for use in record["tools"])
     wanted = {"user": AWA, "agent": "reception", "model": "ultravox-v0.7", "state": "ended", "failed": True}

@@ -40,7 +40,7 @@ async def test_creating_a_call(providers, griot):
             {
                 "name": "day",
                 "location": "PARAMETER_LOCATION_BODY",
-                "schema": {"description": "The day of the week", "enum": days, "type": "string"},
+                "schema": {"enum": days, "type": "string"},
                 "required": True,
             }
         ],
