@@ -90,7 +90,7 @@ async def _call(service: Service, tool: Tool, mode: Mode, request: Request) -> R
     ignored.note_unread(request, body, HISTORY_FIELDS)
     if tool.arguments.model_config.get("extra") != "allow":
         ignored.note_unused(request, body, {_ID_FIELD[mode], *EVIDENCE, *ignored.field_names(tool.arguments)})
-    result = await service.runner.run(tool, conversation, body, at)
+    result = await service.runner.run(tool, conversation, body, at, request.is_disconnected)
 
     seconds = time.perf_counter() - started
     if mode == "voice":

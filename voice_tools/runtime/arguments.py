@@ -2,19 +2,15 @@
 
 import json
 import re
-from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import fields, is_dataclass
 from datetime import date, datetime, time
 from typing import Any
 
-from pydantic import BaseModel, Secret, SecretBytes, SecretStr, ValidationError
+from pydantic import BaseModel, ValidationError
 from pydantic_core import to_json
 
 from griot.config.text import chosen
-from griot.notifications.reports.report import fingerprint
 from griot.notifications.reports.turns import HISTORY_FIELDS
-from griot.notifications.storage.keys import digest
 from griot.voice_tools.runtime.definition import ToolCall
 from griot.voice_tools.runtime.reply import Reply
 
@@ -71,27 +67,6 @@ def read_arguments(call: ToolCall) -> BaseModel:
         raise Invalid(causes, " ".join(reasons)) from None
 
 
-def fingerprint_of(tool_name: str, arguments: BaseModel) -> str:
-    """The same for the same values, whatever their case and spacing. A secret must match exactly."""
-    return fingerprint(tool_name + to_json(_as_sent(arguments), serialize_unknown=True).decode())
-
-
-def _as_sent(value: Any) -> Any:
-    """A model's own JSON would mask its secrets and drop its excluded fields, and may hold a new id."""
-    if isinstance(value, BaseModel):
-        made = {name for name, field in type(value).model_fields.items() if field.default_factory}
-        return {name: _as_sent(each) for name, each in value if name not in made - value.model_fields_set}
-    if isinstance(value, Secret | SecretStr | SecretBytes):
-        return digest(repr(value.get_secret_value()))
-    if is_dataclass(value):
-        return {field.name: _as_sent(getattr(value, field.name)) for field in fields(value)}
-    if isinstance(value, Mapping):
-        return {str(name): _as_sent(value[name]) for name in sorted(value, key=str)}
-    if isinstance(value, set | frozenset):
-        return sorted(map(_as_sent, value), key=str)
-    return list(map(_as_sent, value)) if isinstance(value, list | tuple) else value
-
-
 class _Reader:
     """Mends what models get wrong, where the schema leaves no doubt. The rest is for pydantic to judge."""
 
@@ -115,11 +90,13 @@ class _Reader:
         choices = _choices(options) if isinstance(value, str | int | float) else {}
         if choices and (found := chosen(str(value), choices)) is not None:
             return choices[found]
+        if any(each.get("type") == "null" for each in options) and _is_left_out(value, options):
+            return None
         if isinstance(value, str) and not types & {"string", None}:
-            with suppress(ValueError):  # A nested object sent as text, or the word null.
-                parsed = None if value.strip() in _NULLS else json.loads(value)
-                value = parsed if isinstance(parsed, dict | list | None) else value
-        if type(value) in (int, float) and types == {"string"}:
+            with suppress(ValueError):  # A nested object sent as text.
+                value = parsed if isinstance(parsed := json.loads(value), dict | list) else value
+        is_duration = any(each.get("format") == "duration" for each in options)
+        if type(value) in (int, float) and types == {"string"} and not is_duration:
             value = str(value).removesuffix(".0")
         if isinstance(value, str) and types == {"string"} and _NUMBER.fullmatch(value):
             return _moment(value, options, path)
@@ -165,8 +142,10 @@ def _choices(options: list[Schema]) -> dict[str, Any]:
 
 def _moment(digits: str, options: list[Schema], path: str) -> str:
     """pydantic would take digits for seconds since 1970, or since midnight."""
-    formats = {each.get("format") for each in options if each.get("type") == "string"}
-    if not formats <= _MOMENTS.keys():
+    formats = {
+        each.get("format") for each in options if each.get("type") == "string" and not _choices([each])
+    }
+    if not formats or not formats <= _MOMENTS.keys():
         return digits
     kind, example = _MOMENTS[str(min(formats, key=str))]
     with suppress(ValueError):

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property, partial
-from typing import Any, TypedDict, Unpack
+from typing import Any, TypedDict, TypeVar, Unpack
 
 from pydantic import BaseModel
 
@@ -19,6 +19,7 @@ from griot.notifications.storage.store import keep_trying
 from griot.voice_tools.conversations.sessions import Session
 from griot.voice_tools.review.distress import Distress
 from griot.voice_tools.runtime import uses
+from griot.voice_tools.runtime.fingerprints import fingerprints
 from griot.voice_tools.runtime.reply import Reply, as_data
 from griot.voice_tools.runtime.state import ToolState
 
@@ -26,6 +27,7 @@ DEADLINE_SECONDS = 2.2
 """Ultravox's default patience is 2.5 s, the network included."""
 SLOW_SECONDS = 30.0
 
+T = TypeVar("T")
 Handler = Callable[[Any, "ToolCall"], Awaitable[Reply]]
 Choices = Callable[[Profile], Mapping[str, Collection[str]]]
 
@@ -124,6 +126,10 @@ class ToolCall:
     """The same when the agent repeats a use that failed, so that your backend can tell."""
     error: Exception | None = None
     """What the handler raised."""
+    recalled: dict[str, str] = field(default_factory=dict)
+    """A digest of each value that the handler has read."""
+    has_left: Callable[[], Awaitable[bool]] | None = None
+    """Whether the sender of the request has stopped waiting for its reply."""
 
     @property
     def context(self) -> Context:
@@ -144,7 +150,10 @@ class ToolCall:
     def reply_with(self, returned: object) -> Reply:
         """For whatever a tool's function returns."""
         if isinstance(returned, Reply):
-            return replace(returned, data=as_data(returned.data))
+            message = str(returned.message or "")
+            return replace(
+                returned, status=str(returned.status), message=message, data=as_data(returned.data)
+            )
         if isinstance(returned, str) and returned.strip():
             return Reply("ok", returned)
         if returned is None or isinstance(returned, str):
@@ -156,7 +165,9 @@ class ToolCall:
 
     def recall(self, name: str) -> str | None:
         """What a tool remembered earlier in this conversation."""
-        return self.session.memory.get(name) if self.session else None
+        memory = self.session.memory if self.session else {}
+        self.recalled[name] = uses.digest_of(memory, name)
+        return memory.get(name)
 
     async def remember(self, name: str, value: str) -> None:
         if self.tool.is_built_in:
@@ -164,15 +175,17 @@ class ToolCall:
         else:
             await self._edit(partial(uses.remember, tool=self.tool.name, name=name, value=value))
 
-    async def allow_again(self, tool_name: str) -> None:
-        """After undoing what a tool did: its next use is no repeat, and its limit gets one use back."""
+    async def allow_again(self, tool_name: str, /, **arguments: object) -> None:
+        """After undoing what a tool did, with these arguments if any are named. It may then do that again."""
         if tool_name not in self.profile.tools:
             raise ValueError(f"the profile has no tool named {tool_name}")
-        await self._edit(partial(uses.allow_again, tool=tool_name))
+        self.recalled |= await self._edit(
+            partial(uses.allow_again, tool=tool_name, given=fingerprints(arguments))
+        )
 
-    async def _edit(self, decide: Callable[[uses.Edit], None]) -> None:
+    async def _edit(self, decide: Callable[[uses.Edit], T]) -> T:
         """It waits out an outage. The tool may have acted, and an error would invite a repeat."""
-        await keep_trying(partial(self.state.edit, self.conversation, decide))
+        return await keep_trying(partial(self.state.edit, self.conversation, decide))
 
     def quota(self, member: str) -> Quota:
         """The tool's limit: for the whole of a call, or per hour in a chat, which has no end."""

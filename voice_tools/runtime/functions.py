@@ -64,19 +64,26 @@ def tool(
 
 class _TypedFunction:
     def __init__(self, function: Function) -> None:
+        if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+            raise TypeError(f"{function.__name__}: should return its result, not yield it")
         self._function, self._signature = function, inspect.signature(function)
         hints = get_type_hints(function, include_extras=True)
         types = {name: hints.get(name) for name in self._signature.parameters}
         self.calls = [name for name, hint in types.items() if _is_call(hint)]
         """The parameters that are given the `ToolCall`."""
-        first, *others = [name for name in types if name not in self.calls] or [""]
-        if _is_model(types.get(first)) and len(others) == 1 and types[others[0]] in (None, Any):
-            self.calls.append(others.pop())
+        first, second, *_ = [*types, "", ""]
+        is_model_then_call = _is_model(types.get(first)) and (
+            second in self.calls or types.get(second, str) in (None, Any, object)
+        )
+        given = [name for name in types if name not in self.calls]
+        if is_model_then_call:  # Any further parameters keep their defaults.
+            self.calls = [second]
+            given = [first, *(name for name in list(types)[2:] if not self._has_default(name))]
 
-        self._whole = first if _is_model(types.get(first)) and not others else None
+        self._whole = given[0] if len(given) == 1 and _is_model(types[given[0]]) else None
         """The one parameter whose model's fields are the arguments, if it is written so."""
-        self._fields = {name: _field_name(name) for name in types if name not in self.calls}
-        self.arguments: type[BaseModel] = hints[first] if self._whole else self._model(types)
+        self._fields = {name: _field_name(name) for name in given}
+        self.arguments: type[BaseModel] = hints[self._whole] if self._whole else self._model(types)
 
     async def handle(self, arguments: BaseModel, call: ToolCall) -> Reply:
         values: dict[str, Any] = dict.fromkeys(self.calls, call)
@@ -91,6 +98,9 @@ class _TypedFunction:
         if inspect.isawaitable(returned):  # From a plain decorator around an async function.
             returned = await returned
         return call.reply_with(returned)
+
+    def _has_default(self, name: str) -> bool:
+        return self._signature.parameters[name].default is not inspect.Parameter.empty
 
     def _model(self, types: dict[str, Any]) -> type[BaseModel]:
         fields: dict[str, Any] = {}
@@ -114,6 +124,8 @@ async def _in_own_thread(run: Callable[[], Any]) -> Any:
     def work() -> None:
         try:
             future.set_result(run())
+        except (StopIteration, SystemExit) as error:  # Neither can pass through a future.
+            future.set_exception(RuntimeError(f"the tool raised {error!r}"))
         except Exception as error:
             future.set_exception(error)
 

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from pydantic_core import from_json, to_json
 
+from griot.config.log import log
 from griot.voice_tools.conversations.records import ToolUse
 
 _CODE = re.compile(r"[a-z0-9_-]{1,30}")
@@ -70,7 +71,11 @@ def as_data(value: object) -> dict[str, Any]:
     """As a JSON object. NaN becomes null, and what JSON has no form for becomes text."""
     if isinstance(value, Mapping):
         value = dict(value)
-    plain = from_json(to_json(value, inf_nan_mode="null", bytes_mode="base64", serialize_unknown=True))
+    try:
+        plain = from_json(to_json(value, inf_nan_mode="null", bytes_mode="base64", serialize_unknown=True))
+    except ValueError:  # The tool has acted, so its use must still count.
+        log.exception("tool.result_not_json")
+        plain = None
     if plain is None:
         return {}
     return plain if isinstance(plain, dict) else {"result": plain}

@@ -1,7 +1,7 @@
 """A request to a tool: read it, tell a repeat from a new use, and answer by the deadline."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
@@ -15,14 +15,15 @@ from griot.notifications.clock import later
 from griot.notifications.reports.report import fingerprint
 from griot.notifications.reports.turns import HISTORY_FIELDS
 from griot.notifications.storage.jobs import RunTool
-from griot.notifications.storage.keys import Conversation
+from griot.notifications.storage.keys import Conversation, digest
 from griot.notifications.storage.quota import Duplicate, LimitReached
 from griot.notifications.storage.store import STORE_SECONDS, StoreError, in_time
 from griot.notifications.storage.transaction import UserErased
 from griot.voice_tools.review.distress import report_distress
 from griot.voice_tools.runtime import uses
-from griot.voice_tools.runtime.arguments import RESERVED, Invalid, fingerprint_of, read_arguments
+from griot.voice_tools.runtime.arguments import RESERVED, Invalid, read_arguments
 from griot.voice_tools.runtime.definition import Tool, ToolCall
+from griot.voice_tools.runtime.fingerprints import fingerprints
 from griot.voice_tools.runtime.reply import Refused, Reply
 from griot.voice_tools.runtime.runs import POLL_SECONDS, Run, Runs, failed
 from griot.voice_tools.runtime.state import ToolState
@@ -41,10 +42,17 @@ class Runner:
         self._runs = runs
 
     async def run(
-        self, tool: Tool, conversation: Conversation, request: Mapping[str, Any], at: datetime
+        self,
+        tool: Tool,
+        conversation: Conversation,
+        request: Mapping[str, Any],
+        at: datetime,
+        has_left: Callable[[], Awaitable[bool]] | None = None,
     ) -> Reply:
         """Never raises: whatever happens, the agent gets something to say."""
-        call = ToolCall(tool, self._toolbox.profile, self._state, conversation, request, 0, at)
+        call = ToolCall(
+            tool, self._toolbox.profile, self._state, conversation, request, 0, at, has_left=has_left
+        )
         facts = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.type": "function"}
         with tracing.span(
             f"execute_tool {tool.name}", conversation, facts | {"gen_ai.tool.name": tool.name}
@@ -82,7 +90,8 @@ class Runner:
 
     async def _use(self, call: ToolCall, arguments: BaseModel, is_counted: bool) -> Reply:
         tool, conversation = call.tool, call.conversation
-        name = uses.PREFIX + fingerprint_of(tool.name, arguments)
+        given = fingerprints(arguments)
+        name = uses.PREFIX + digest(tool.name, repr(given))
         if call.session:
             stored: str | None = call.session.memory.get(name, "")
         else:
@@ -100,6 +109,7 @@ class Runner:
             queued_at=call.at,
             lost_at=later(tool.longest * (2 if is_queued else 1) + _LOST_AFTER_SECONDS),
             key=call.idempotency_key,
+            given=given,
             is_kept=is_counted,
         )
         is_stored = bool(stored) or is_queued or is_counted or (tool.needs_redis and not tool.precomputable)
@@ -141,10 +151,10 @@ class Runner:
     async def _wait(self, call: ToolCall, run: Run) -> Reply:
         """For a use that is running in this process."""
         is_repeat = run.call is not call
-        is_answered = run.waiters > 0  # Another request is waiting for it too.
-        reply = await self._runs.wait(run, self._patience(call))
+        is_answered = await run.is_awaited()  # By another request.
+        reply = await self._runs.wait(run, call, self._patience(call))
         if not reply and self._waits_to_the_end(call):
-            reply = await self._runs.wait(run, None)
+            reply = await self._runs.wait(run, call, None)
         if not reply:
             return self._holding(call, "duplicate" if is_repeat else "started")
         return _as_repeat(reply) if is_answered else reply

@@ -41,9 +41,17 @@ class Run:
     is_stored: bool
     """A tool with nothing to count is stored only if it misses its deadline."""
     reply: asyncio.Future[Reply] = field(default_factory=asyncio.Future)
-    waiters: int = 0
+    waiters: list[ToolCall] = field(default_factory=list)
     cut_off: asyncio.Timeout | None = None
     task: asyncio.Task[None] | None = None
+
+    async def is_awaited(self) -> bool:
+        """Whether a request is waiting for it, and will pass its reply on."""
+        for call in list(self.waiters):
+            is_fresh = asyncio.get_running_loop().time() < call.started + POLL_SECONDS  # Asking has a cost.
+            if is_fresh or not (call.has_left and await call.has_left()):
+                return True
+        return False
 
 
 class Runs:
@@ -65,16 +73,16 @@ class Runs:
         run.task = self._spawn(carry_out())
         return run.task
 
-    async def wait(self, run: Run, seconds: float | None) -> Reply | None:
+    async def wait(self, run: Run, call: ToolCall, seconds: float | None) -> Reply | None:
         """Its reply, which the caller must give to the agent. None if it is still running."""
         if run.reply.done():  # It has been waiting for the agent to ask again.
             run.task = self._spawn(self._note_sent(run))
         else:
-            run.waiters += 1
+            run.waiters.append(call)
             try:
                 await asyncio.wait([run.reply], timeout=seconds)
             finally:
-                run.waiters -= 1
+                run.waiters = [each for each in run.waiters if each is not call]
         if not run.reply.done():
             if not run.is_stored:
                 run.is_stored = True
@@ -91,12 +99,14 @@ class Runs:
 
     async def end(self, run: Run, reply: Reply) -> None:
         """Get a reply to the agent, by a request that is waiting or else into the call."""
+        is_awaited = await run.is_awaited()
         run.use.finish(reply)
+        run.use.recalled |= run.call.recalled
         run.reply.set_result(reply)
         if reply.status == "unsure" and self.late:
             self._spawn(self.late.report(run.call.conversation, run.use))
         try:
-            await (self._note_sent(run) if run.waiters else self._tell_late(run, reply))
+            await (self._note_sent(run) if is_awaited and run.waiters else self._tell_late(run, reply))
         finally:
             self._forget(run)
 
@@ -177,6 +187,10 @@ async def _reply(run: Run, arguments: BaseModel) -> Reply:
             return await call.tool.handler(arguments, call)
     except Refused as refused:
         return call.refusal(str(refused))
+    except asyncio.CancelledError:
+        if (task := asyncio.current_task()) and task.cancelling():
+            raise
+        return failed(call, RuntimeError("the tool awaited something that was cancelled"))
     except Exception as error:
         if (cut_off.expired() or isinstance(error, OutcomeUnknown)) and not call.tool.precomputable:
             call.error = error

@@ -22,7 +22,10 @@ PREFIX = "task:"
 ASK_AGAIN_SECONDS = 120
 """How long an outcome waits for the agent to ask again, before the team is told."""
 REPLY = TypeAdapter(Reply)
-_CHANGED = "griot:changed:"
+_SET_BY = "griot:set-by:"
+"""Before a remembered value's name: the tool that last changed it."""
+_LATEST = "griot:latest:"
+"""Before a tool's name: the id of its latest use."""
 
 
 @dataclass
@@ -57,8 +60,11 @@ class Use(BaseModel):
     """If it has no result by then, its process has died."""
     key: str = ""
     """Its idempotency key."""
-    others: str = ""
-    """What the other tools had changed when it finished."""
+    given: dict[str, str] = {}
+    """A fingerprint of each argument."""
+    recalled: dict[str, str] = {}
+    """A digest of each remembered value that it read."""
+    is_undone: bool = False
     is_kept: bool = True
     """Once it is sent, for a limit, for deduplication, or for a repeat that is waiting for it."""
 
@@ -101,6 +107,7 @@ def begin(edit: Edit, name: str, use: Use, quota: Quota) -> None:
     if earlier and earlier.status == "unavailable" and _still_stands(earlier, edit.memory, edit.conversation):
         use.key = earlier.key or use.key
     edit.spent = quota
+    edit.write(_LATEST + use.tool, use.id)
     _write(edit, name, use)
 
 
@@ -110,10 +117,7 @@ def save(edit: Edit, name: str, use: Use) -> None:
     if stored and stored.id != use.id:
         return
     use.is_kept = use.is_kept or bool(stored and stored.is_kept)
-    if stored and stored.result:
-        use.others = stored.others
-    elif use.result:
-        use.others = _changes_by_others(edit.memory, use.tool)
+    use.is_undone = bool(stored and stored.is_undone)
     if use.failed:
         edit.refunds.append((use.tool, use.id))
     _write(edit, name, use)
@@ -122,21 +126,34 @@ def save(edit: Edit, name: str, use: Use) -> None:
 def remember(edit: Edit, tool: str, name: str, value: str) -> None:
     if edit.memory.get(name) != value:
         edit.write(name, value)
-        edit.write(_CHANGED + tool, secrets.token_hex(4))
+        edit.write(_SET_BY + name, tool)
 
 
-def allow_again(edit: Edit, tool: str) -> None:
+def allow_again(edit: Edit, tool: str, given: Mapping[str, str]) -> dict[str, str]:
+    """Undo a tool's uses that were `given` these arguments.
+
+    Returns what the undoing tool has thereby read: once that tool is used again, undoing is no repeat.
+    """
     stored = {
         name: Use.model_validate_json(each) for name, each in edit.memory.items() if name.startswith(PREFIX)
     }
-    done = {name: use for name, use in stored.items() if use.tool == tool and use.result and not use.failed}
+    done = {
+        name: use
+        for name, use in stored.items()
+        if use.tool == tool and use.result and not use.failed and given.items() <= use.given.items()
+    }
     for name, use in done.items():
-        use.state, use.others = "sent", "undone"
+        use.state, use.is_undone = "sent", True
         _write(edit, name, use)
     if done:
         latest = max(done, key=lambda name: done[name].queued_at)
         edit.write(latest, None)
         edit.refunds.append((tool, done[latest].id))
+    return {_LATEST + tool: digest_of(edit.memory, _LATEST + tool)}
+
+
+def digest_of(memory: Mapping[str, str], name: str) -> str:
+    return digest(memory.get(name, ""))
 
 
 def _write(edit: Edit, name: str, use: Use) -> None:
@@ -152,9 +169,5 @@ def _still_stands(use: Use, memory: Mapping[str, str], conversation: Conversatio
     """Whether the same arguments would still mean the same thing."""
     if conversation.mode == "chat" and later(HOUR, use.queued_at) < now():  # A chat has no end.
         return False
-    return use.others == _changes_by_others(memory, use.tool)
-
-
-def _changes_by_others(memory: Mapping[str, str], tool: str) -> str:
-    marks = [mark for name, mark in memory.items() if name.startswith(_CHANGED) and name != _CHANGED + tool]
-    return digest(*sorted(marks)) if marks else ""
+    by_others = (name for name in use.recalled if memory.get(_SET_BY + name) != use.tool)
+    return not use.is_undone and all(digest_of(memory, name) == use.recalled[name] for name in by_others)

@@ -8,7 +8,8 @@ from tests.harness import edited_profile, eventually
 
 HEAD = """
 import asyncio, functools, threading, time
-from datetime import date, datetime, time as Time
+from datetime import date, datetime, time as Time, timedelta
+from decimal import Decimal
 from enum import Enum
 from pathlib import Path
 from typing import Annotated, Literal

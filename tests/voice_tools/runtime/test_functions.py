@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from griot import ConfigError
+from griot import ConfigError, tool
 from griot.testing import OfflineCall
 from tests.harness import ROOT
 
@@ -148,3 +148,47 @@ def test_a_misspelt_option_fails_mypy(tmp_path):
     command = [sys.executable, "-m", "mypy", file]
     said = subprocess.run(command, cwd=ROOT, capture_output=True, text=True).stdout
     assert "own.py:4: error" in said and "limt" in said and "own.py:2:" not in said
+
+
+async def test_an_unusual_exception_ends_the_use_at_once(start, tools):
+    own = tools("""
+        @tool
+        def empty() -> str:
+            return next(iter([]))
+
+        @tool
+        def exits() -> str:
+            raise SystemExit
+
+        @tool
+        async def cancelled() -> str:
+            (beat := asyncio.create_task(asyncio.sleep(9))).cancel()
+            await beat
+    """)
+    griot = await start(**own.settings)
+    for name in ("empty", "exits", "cancelled"):
+        assert (await griot.voice(name)).json()["status"] == "unavailable"
+
+
+@pytest.mark.parametrize("rest", ["call: ToolCall, retries: int = 3", "_call: object", "call"])
+async def test_a_model_and_then_the_call(tools, rest):
+    own = tools(f"""
+        class Wait(BaseModel):
+            length: timedelta
+            when: datetime | Literal["asap"]
+            note: str | None
+
+        @tool
+        def wait(given: Wait, {rest}) -> str:
+            return f"{{given.length}} {{given.when}} {{given.note}}"
+    """)
+    reply = await OfflineCall.of(own.folder).use("wait", length=3600, when="20270104", note="null")
+    assert reply.message == "1:00:00 2027-01-04 00:00:00 None"
+
+
+def test_a_generator_is_refused():
+    def slots():
+        yield "noon"
+
+    with pytest.raises(TypeError, match="not yield it"):
+        tool(slots)

@@ -3,6 +3,7 @@
 import asyncio
 import json
 
+import pytest
 from starlette.responses import Response
 
 from griot.notifications.reports.report import fingerprint
@@ -11,6 +12,8 @@ from griot.notifications.storage.quota import Quota
 from griot.notifications.storage.transaction import spend
 from griot.testing import OfflineCall
 from griot.voice_tools.conversations import sessions
+from tests.harness import eventually
+from tests.voice_tools.runtime.support import join, result
 
 DIARY = """
     @tool
@@ -129,3 +132,89 @@ async def test_a_forwarded_request_that_may_have_been_carried_out_is_not_sent_ag
     sandbox.receiver.faults.queue.append(Response(None, 504))
     statuses = [(await griot.voice("request-callback", reason=text)).json()["status"] for text in "aabc"]
     assert statuses == ["unsure", "unsure", "ok", "limited"] and len(sandbox.receiver.received) == 2
+
+
+PAYMENTS = """
+    @tool(deduplicate=True)
+    def pay(amount: Decimal, note: str | None = None, extras: list[str] = Field(default_factory=list)):
+        act(amount)
+
+    @tool(deduplicate=True)
+    async def refund(amount: Decimal, call: ToolCall) -> None:
+        act(-amount)
+        await call.allow_again("pay", amount=amount)
+"""
+
+
+async def test_only_a_change_in_what_it_recalled_lets_it_run_again(start, tools):
+    own = tools(DIARY + PAYMENTS)
+    griot = await start(**own.settings)
+    await griot.voice("find", day="Saturday")
+    await griot.voice("book")
+    await griot.voice("pay", amount=20)
+    await griot.voice("find", day="Sunday")
+    for same in [{"amount": "20.00"}, {"amount": 20, "note": "", "extras": []}]:
+        assert (await griot.voice("pay", **same)).json()["status"] == "duplicate"
+    await griot.voice("find", day="Saturday")
+    assert (await griot.voice("book")).json()["status"] == "duplicate" and len(own.acts) == 2
+
+
+async def test_undoing_frees_only_what_it_names_and_can_itself_be_done_again(start, tools):
+    own = tools(PAYMENTS)
+    griot = await start(**own.settings)
+    for amount in (20, 30, -20, -20, 30, 20, -20):
+        await griot.voice("pay" if amount > 0 else "refund", amount=abs(amount))
+    assert own.acts == ["20", "30", "-20", "20", "-20"]
+
+
+async def test_a_value_that_changes_while_it_runs_lets_it_run_again(start, sandbox, tools):
+    own = tools(
+        DIARY.replace("act(call.idempotency_key)", "await asyncio.to_thread(gate)"),
+        **{"tools.book.deadline": 0.3},
+    )
+    call = await join(await start(**own.settings), sandbox)
+    await call.use("find", day="Saturday")
+    await call.use("book")
+    await call.use("find", day="Sunday")
+    own.release()
+    assert (await result(call))["message"] == "Booked for Saturday."
+
+    async def is_booked_again():
+        return (await call.use("book")).json()["message"] == "Booked for Sunday."
+
+    await eventually(is_booked_again)
+
+
+async def test_a_backend_that_gave_up_gets_the_result_when_it_asks_again(start, tools, caplog):
+    caplog.set_level("INFO", "griot")
+    own = tools("""
+        @tool(deadline=0.3)
+        def book() -> str:
+            act("booked")
+            gate()
+            return "Booked."
+    """)
+    griot = await start(**own.settings)
+    with pytest.raises(TimeoutError):
+        await asyncio.wait_for(griot.chat("book"), 1)
+    await griot.request("GET", "/readyz")
+    own.release()
+    await eventually(lambda: "tool.finished" in caplog.messages)
+    assert (await griot.chat("book")).json() == {"status": "ok", "message": "Booked."}
+    assert own.acts == ["booked"]
+
+
+@pytest.mark.parametrize("reply", ['Reply(200, "Booked.")', 'Reply("ok", None)', "Ticket(pdf=bytes([255]))"])
+async def test_what_it_returns_cannot_make_it_act_again(start, tools, reply):
+    own = tools(f"""
+        class Ticket(BaseModel):
+            pdf: bytes
+
+        @tool(limit=1, deduplicate=True)
+        def book():
+            act("booked")
+            return {reply}
+    """)
+    griot = await start(**own.settings)
+    assert (await griot.voice("book")).is_success
+    assert (await griot.voice("book")).json()["status"] == "duplicate" and own.acts == ["booked"]
