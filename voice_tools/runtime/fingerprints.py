@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
+from datetime import date
 from decimal import Decimal
 from typing import Any
 
@@ -20,6 +21,8 @@ def fingerprints(arguments: BaseModel | Mapping[str, object]) -> dict[str, str]:
 
 def _as_sent(value: Any) -> Any:
     """A model's own JSON would mask its secrets and drop its excluded fields, and may hold a new id."""
+    if isinstance(value, str | int | float | date | None):  # Most are, and the other tests are slow.
+        return value
     if isinstance(value, BaseModel):
         made = {name for name, field in type(value).model_fields.items() if field.default_factory}
         value = {name: each for name, each in value if name not in made - value.model_fields_set}
