@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from griot.config.env import Env
 from griot.config.profile import Profile, load_profile
+from griot.config.review import shipped_languages
 from griot.config.settings import Settings, Storage
 from griot.notifications.channels import discover
 from griot.notifications.channels.destination import Destination, Setup
@@ -58,6 +59,7 @@ def read_configuration(env: Env, *, delivers: bool = True) -> Configuration:
         *env.warnings,
         *toolbox.profile.call_conflicts,
         *_warnings(settings, has_phones=twilio is not None),
+        *(_unread_languages(toolbox.profile, has_analysis=bool(analysis)) if toolbox.reads_distress else ()),
         *_unused_policy(toolbox.profile, destinations),
     ]
     return Configuration(
@@ -137,3 +139,16 @@ def _unused_policy(profile: Profile, destinations: list[Destination]) -> Iterato
     ):
         wanted = ", ".join(dict.fromkeys(step.to for step in rule.steps)) or "it has no steps"
         yield f"no step of oncall.escalation has a contact ({wanted}), so an ignored report is not escalated"
+
+
+def _unread_languages(profile: Profile, *, has_analysis: bool) -> Iterator[str]:
+    is_analysed = has_analysis and any(each.report == "distress" for each in profile.analysis.fields.values())
+    if is_analysed or "distress" in profile.review.words.phrases:
+        return
+    for locale in sorted({profile.locale, *map(profile.locale_of, profile.agents)}):
+        if locale.partition("-")[0].lower() not in shipped_languages():
+            yield (
+                f"Griot has no phrases of distress for {locale}, so it hears only what the model flags. "
+                "Add your own under [review.words.phrases.distress], or turn on analysis: "
+                'GRIOT_ANALYSIS_MODEL, and a field with report = "distress"'
+            )

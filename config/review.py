@@ -117,7 +117,7 @@ class Review(Table):
 
 
 class Wording:
-    """The words of a profile's languages and its own, together."""
+    """The words of a profile's languages and its own, together. Distress is read in every language."""
 
     folders: tuple[Path, ...] = (LANGUAGES,)
 
@@ -141,8 +141,13 @@ class Wording:
     @cached_property
     def _all(self) -> list[Words]:
         folders = (folder / code for code in self.languages for folder in self.folders)
-        files = (file for folder in folders for file in sorted(folder.glob("*.toml")))
-        return [self._own, *map(_shipped, files)]
+        files = [file for folder in folders for file in sorted(folder.glob("*.toml"))]
+        files += [LANGUAGES / code / "distress.toml" for code in shipped_languages()]
+        return [self._own, *map(_shipped, dict.fromkeys(files))]
+
+
+def shipped_languages() -> list[str]:
+    return sorted(file.parent.name for file in LANGUAGES.glob("*/distress.toml"))
 
 
 def shipped_table(file: Path) -> dict[str, Any]:

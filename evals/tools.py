@@ -24,7 +24,7 @@ class CaseTools:
     def __init__(self, served: Toolbox, agent: str, case: Case, context: Context) -> None:
         self._profile, self._case = served.profile, case
         self._tools = {tool.name: self._watched(tool) for tool in served.of_agent(agent)}
-        toolbox = Toolbox(served.profile, self._tools.values(), has_safeguarding=served.reads_reports)
+        toolbox = Toolbox(served.profile, self._tools.values(), has_safeguarding=served.reads_distress)
         self.call = OfflineCall(toolbox, context, case.channel)
         self._received: dict[str, Any] | None = None
 

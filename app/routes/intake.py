@@ -148,7 +148,7 @@ async def _read(
     """Any distress in it is reported first, even if the report is about to be refused."""
     source: Source = "mobile" if token else "backend"
     call_id, guest_id = (None, token.owner) if token else (_call_id(body), None)
-    distress = await read_request(service.profile, body) if service.toolbox.reads_reports else None
+    distress = await read_request(service.profile, body) if service.toolbox.reads_distress else None
     started = asyncio.get_running_loop().time()
     if distress:
         named = token.context if token else read_flat(body)

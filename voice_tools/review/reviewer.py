@@ -55,8 +55,7 @@ class Reviewed(BaseModel):
 class ToolReader(Protocol):
     """What the toolbox knows of reading for distress."""
 
-    reads_reports: bool
-    reads_conversations: bool
+    reads_distress: bool
 
     async def read(self, tool_name: str, request: Mapping[str, Any]) -> Distress | None: ...
 
@@ -73,10 +72,11 @@ class Reviewer:
         self._judge = judge
         self.failures = failures
         self.reports = AutomaticReports(intake)
+        self.reads_calls = toolbox.reads_distress or bool(self._profile.review.rules)
 
     async def warm_up(self) -> None:
         """Read the rules, then index them on a thread, so that the process is ready sooner."""
-        topics: list[Topic] = ["distress"] if self._toolbox.reads_reports else []
+        topics: list[Topic] = ["distress"] if self._toolbox.reads_distress else []
         if self._finds_complaints:
             topics.append("complaint")
         for topic in topics:
@@ -90,7 +90,7 @@ class Reviewer:
     ) -> AsyncIterator[list[Turn]]:
         """Report a config request's distress once it has stored who the user is, or has been refused."""
         history, found = await chat_history(request.get("turns"), as_text(request.get("message"))), None
-        if self._toolbox.reads_conversations:
+        if self._toolbox.reads_distress:
             found = await read_distress(self._profile, history, [request.get("subject")], ends_now=True)
         try:
             yield history
@@ -129,7 +129,7 @@ class Reviewer:
     async def after_reply(self, conversation: Conversation, history: Sequence[Turn]) -> Reviewed:
         """Without Redis, the findings and the retry still come, and reports are sent directly."""
         found = []
-        if self._toolbox.reads_conversations and (distress := await read_distress(self._profile, history)):
+        if self._toolbox.reads_distress and (distress := await read_distress(self._profile, history)):
             await report_distress(self._state, self._profile, distress, conversation)
             found.append(FiledFinding(rule="distress", report_id=distress.report_id))
         turns = last_joined(history, CHAT_TURNS)
@@ -146,7 +146,7 @@ class Reviewer:
         self, conversation: Conversation, session: Session, messages: list[dict[str, Any]]
     ) -> None:
         """Its tool calls are read too, since a flag may never have reached us."""
-        if not self._toolbox.reads_reports:
+        if not self._toolbox.reads_distress:
             return
         history = read_history(messages)
         found = await read_distress(self._profile, history)
@@ -159,7 +159,7 @@ class Reviewer:
     async def listen_to_call_summary(
         self, conversation: Conversation, session: Session, call_summary: str
     ) -> None:
-        if self._toolbox.reads_reports and await read_distress(self._profile, [], [call_summary]):
+        if self._toolbox.reads_distress and await read_distress(self._profile, [], [call_summary]):
             text = fill(self._profile.labels.distress_summary, quote=f"“{call_summary}”")
             await self._report_from_call(
                 conversation, session, Distress([Statement(text, flagged=True, from_history=True)])

@@ -30,7 +30,7 @@ async def read_transcript(
         await records.current(notifier.store, conversation.id),
         await _waiting(intake, conversation),
     )
-    reviews = notifier.profile.review.rules and session.is_ours and not job.reviewed
+    reviews = reviewer.reads_calls and session.is_ours and not job.reviewed
     if session.was_erased or not (waiting or reviews):
         return
     try:

@@ -15,7 +15,7 @@ from pydantic import PydanticUserError
 from griot.config.env import Env
 from griot.config.files import ConfigError
 from griot.config.profile import Profile
-from griot.config.review import LANGUAGES
+from griot.config.review import shipped_languages
 from griot.config.schema import ToolEntry
 from griot.config.wording import Sentences
 from griot.notifications.reports.kinds import SAFEGUARDING
@@ -57,7 +57,7 @@ def load_toolbox(profile: Profile, env: Env, groups: Collection[str]) -> Toolbox
 
 
 def _unknown_languages(profile: Profile) -> list[str]:
-    known = sorted(folder.name for folder in LANGUAGES.iterdir() if folder.is_dir())
+    known = shipped_languages()
     unknown = sorted(set(profile.number_languages) - set(known))
     return [f"number_languages: {language} is not one of {', '.join(known)}" for language in unknown]
 

@@ -13,9 +13,7 @@ from griot.voice_tools.runtime.schemas import chat_tool, tools_digest, ultravox_
 class Toolbox:
     def __init__(self, profile: Profile, tools: Iterable[Tool], *, has_safeguarding: bool = False) -> None:
         self.profile = profile
-        self.reads_reports = has_safeguarding or "distress" in profile.review.rules
-        self.reads_conversations = self.reads_reports and bool(profile.review.rules)
-        """For distress. Every rule may quote a conversation in a report."""
+        self.reads_distress = has_safeguarding or "distress" in profile.review.rules
         self.tools = {tool.name: tool for tool in tools}
 
     def of_agent(self, agent: str) -> list[Tool]:
@@ -39,7 +37,7 @@ class Toolbox:
     async def read(self, tool_name: str, request: Mapping[str, Any]) -> Distress | None:
         """The distress in a request to a tool."""
         tool = self.tools.get(tool_name)
-        if not (tool and (self.reads_conversations or (tool.files_reports and self.reads_reports))):
+        if not (tool and self.reads_distress):
             return None
         return await read_request(
             self.profile, request, as_text(request.get(tool.flags)) if tool.flags else None
