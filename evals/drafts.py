@@ -6,8 +6,8 @@ import unicodedata
 from collections.abc import Iterator
 
 from griot.config.text import clean, fold, one_line
+from griot.notifications.oncall.views import ReportView
 from griot.notifications.reports.turns import Turn
-from griot.notifications.reports.views import ReportView
 
 REMOVED = "[…]"
 _KEPT_DETAILS = ("level",)

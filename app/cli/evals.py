@@ -25,8 +25,8 @@ from griot.evals.suite import Suite, check_arguments, load_suite, suite_folder
 from griot.evals.transcript import Run, load, save
 from griot.notifications.http import new_client
 from griot.notifications.oncall import triage
+from griot.notifications.oncall.views import ReportView
 from griot.notifications.reports.report import reference
-from griot.notifications.reports.views import ReportView
 from griot.voice_tools.llm import EndpointSettings
 
 app = typer.Typer(help="Test a prompt and a model against the profile's suite.", no_args_is_help=True)

@@ -11,10 +11,10 @@ from griot.config.text import clean, cut, one_line
 from griot.notifications.notifier import Notifier
 from griot.notifications.oncall import dead_letters, triage
 from griot.notifications.oncall.triage import MAX_NOTE, Change
+from griot.notifications.oncall.views import ReportView, report_view
 from griot.notifications.reports.filters import Filters
 from griot.notifications.reports.report import reference
 from griot.notifications.reports.search import MAX_READ, Matches, find
-from griot.notifications.reports.views import ReportView, report_view
 
 app = typer.Typer(help="Read reports and act on them.", no_args_is_help=True)
 

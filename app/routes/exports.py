@@ -13,11 +13,11 @@ from griot.app.http.routing import route
 from griot.app.http.streaming import stream
 from griot.app.service import Service
 from griot.notifications.clock import now
+from griot.notifications.oncall.views import report_view
 from griot.notifications.reports.filters import Filters
 from griot.notifications.reports.record import Record
 from griot.notifications.reports.records import Extent
 from griot.notifications.reports.search import Search
-from griot.notifications.reports.views import report_view
 from griot.notifications.storage.store import Store
 
 _COLUMNS = (

@@ -15,10 +15,10 @@ from griot.notifications.clock import now
 from griot.notifications.figures.counts import Figures, daily, figures
 from griot.notifications.oncall import dead_letters, triage
 from griot.notifications.oncall.triage import Change, Note
+from griot.notifications.oncall.views import NoticeView, ReportView, view, whole_views
 from griot.notifications.reports.filters import Filters
 from griot.notifications.reports.report import reference
 from griot.notifications.reports.search import find
-from griot.notifications.reports.views import NoticeView, ReportView, view, whole_views
 from griot.notifications.storage import backlog
 from griot.notifications.storage.backlog import Unreadable
 from griot.notifications.storage.store import Store

@@ -13,11 +13,11 @@ from griot.config.text import clean
 from griot.notifications.figures import variants
 from griot.notifications.notifier import Notifier
 from griot.notifications.oncall import escalation
+from griot.notifications.oncall.views import NoticeView, ReportView, view
 from griot.notifications.reports import index, summaries
 from griot.notifications.reports.filing import set_state
 from griot.notifications.reports.record import Record
 from griot.notifications.reports.report import STATES, Report, State, is_reference
-from griot.notifications.reports.views import NoticeView, ReportView, view
 from griot.notifications.safeguarding import reminders
 from griot.notifications.storage import undo, users
 from griot.notifications.storage.store import pieces

@@ -7,7 +7,7 @@ from griot.config.files import ConfigError
 from griot.config.profile import load_profile
 from griot.evals.drafts import draft_case
 from griot.evals.suite import load_suite
-from griot.notifications.reports.views import ReportView
+from griot.notifications.oncall.views import ReportView
 from tests.harness import cli, edited_profile
 
 

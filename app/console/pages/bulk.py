@@ -11,12 +11,12 @@ from griot.app.console.visit import Visit
 from griot.app.http.problems import Problem
 from griot.config.log import log
 from griot.notifications.oncall import triage
+from griot.notifications.oncall.views import report_view
 from griot.notifications.reports.filters import Filters
 from griot.notifications.reports.record import Record
 from griot.notifications.reports.report import STATES
 from griot.notifications.reports.search import MAX_READ, Search
 from griot.notifications.reports.summaries import Tally
-from griot.notifications.reports.views import report_view
 
 _CRITICAL_LISTED = 5
 

@@ -7,7 +7,7 @@ from starlette.responses import Response
 from griot.app.console.visit import Visit
 from griot.app.http.problems import Problem
 from griot.app.routes.intake import file_report
-from griot.notifications.reports.views import report_view
+from griot.notifications.oncall.views import report_view
 from griot.voice_tools.conversations.search import CallFilters, CallView, find_calls, show_call
 from griot.voice_tools.review.reading import NoTranscript
 

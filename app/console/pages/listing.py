@@ -12,13 +12,13 @@ from griot.config.schema import Source
 from griot.notifications.channels.message import Alert, summary_alert
 from griot.notifications.clock import now
 from griot.notifications.figures import counts
+from griot.notifications.oncall.views import report_view
 from griot.notifications.reports import summaries
 from griot.notifications.reports.filters import Filters
 from griot.notifications.reports.period import stamp
 from griot.notifications.reports.record import Record
 from griot.notifications.reports.report import is_reference, reference
 from griot.notifications.reports.search import MAX_READ, find, overview
-from griot.notifications.reports.views import report_view
 from griot.notifications.storage.keys import DAY
 
 _LATEST_SUMMARIES = 2

@@ -16,10 +16,10 @@ from griot.config.text import clean
 from griot.notifications.channels.message import summary_alert
 from griot.notifications.oncall import dead_letters, triage
 from griot.notifications.oncall.triage import MAX_NOTE, Change
+from griot.notifications.oncall.views import ReportView, report_view
 from griot.notifications.reports import summaries
 from griot.notifications.reports.record import Record
 from griot.notifications.reports.report import STATES, State, reference
-from griot.notifications.reports.views import ReportView, report_view
 
 ACTIONS: dict[str, State] = {"ack": "acknowledged", "resolve": "resolved", "reopen": "open"}
 _LISTED = 100
