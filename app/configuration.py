@@ -42,6 +42,8 @@ def read_configuration(env: Env, *, delivers: bool = True) -> Configuration:
     analysis, dialling = model_reader(env, toolbox.profile), env.read(DialSettings)
     if delivers:
         env.problems += env.guessable
+        if settings:
+            _check_leads_can_read(env, settings, destinations)
     env.check()
     assert settings and storage and dialling
     if env.any_set(DialSettings) and not (dialling.is_on and env.get("TWILIO_AUTH_TOKEN")):
@@ -112,16 +114,33 @@ def _read_profile(env: Env, *, delivers: bool) -> tuple[list[Destination], Toolb
     return destinations, toolbox
 
 
+def _check_leads_can_read(env: Env, settings: Settings, destinations: list[Destination]) -> None:
+    leads = [each for each in destinations if each.person.is_lead]
+    if not leads or settings.safeguarding_key:
+        return
+    if not (settings.public_url and settings.signing_key):
+        env.problems.append(
+            "GRIOT_SAFEGUARDING_KEY: is required, since no safeguarding contact can be sent a link "
+            "without GRIOT_PUBLIC_URL and GRIOT_SIGNING_KEY, and the admin key reads no safeguarding report"
+        )
+    elif all(each.masks for each in leads):
+        env.warnings.append(
+            "no safeguarding contact can sign in, so each can open only the reports in their own alerts: "
+            "set GRIOT_SAFEGUARDING_EMAIL_TO or GRIOT_SAFEGUARDING_KEY"
+        )
+
+
 def _warnings(settings: Settings, *, has_phones: bool) -> Iterator[str]:
     secrets = {
         "GRIOT_TOOL_SECRET": (settings.tool_secret, "the voice tools refuse everyone"),
         "GRIOT_API_KEY": (settings.api_key, "the backend's routes refuse everyone"),
-        "GRIOT_ADMIN_KEY": (settings.admin_key, "the operator's routes and the console refuse everyone"),
+        "GRIOT_ADMIN_KEY": (settings.admin_key, "the team cannot use the operator's routes"),
+        "GRIOT_SAFEGUARDING_KEY": (settings.safeguarding_key, ""),
         "GRIOT_SIGNING_KEY": (settings.signing_key, "there are no report tokens, console or links in alerts"),
     }
     owners: dict[str, str] = {}
     for name, (values, effect) in secrets.items():
-        if not values:
+        if effect and not values:
             yield f"{name} is not set: {effect}"
         for other in {owners.setdefault(value, name) for value in values} - {name}:
             yield f"{name} is the same as {other}, so whoever holds one has both"

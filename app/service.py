@@ -11,6 +11,7 @@ from griot.app.durability import Durability
 from griot.app.http.ignored import IgnoredNames
 from griot.app.http.refusals import Refusals
 from griot.app.metrics import Metrics
+from griot.app.roles import Roles
 from griot.config.log import log
 from griot.notifications.channels.clients import Clients
 from griot.notifications.delivery.attempt import deliver
@@ -22,16 +23,20 @@ from griot.notifications.delivery.warnings import SAFEGUARDING_FAILED, warn
 from griot.notifications.delivery.worker import Worker
 from griot.notifications.http import new_client
 from griot.notifications.notifier import Notifier
+from griot.notifications.reports.people import Person
 from griot.notifications.signing import Links, Signer
 from griot.notifications.storage import jobs
 from griot.notifications.storage.store import Store
 from griot.voice_tools.conversations.agents import Agents, NotConfigured
 from griot.voice_tools.conversations.alarm import compare_variants
 from griot.voice_tools.conversations.erasure import Erased, erase_user
+from griot.voice_tools.conversations.export import UserData, export_user
 from griot.voice_tools.conversations.pinning import Pinning
 from griot.voice_tools.conversations.pools import Pools
 from griot.voice_tools.conversations.recorder import Recorder
+from griot.voice_tools.conversations.users import User, holdings, identify
 from griot.voice_tools.review.analysis.analyst import Analyst
+from griot.voice_tools.review.before_erasure import read_awaiting
 from griot.voice_tools.review.completion import complete_call
 from griot.voice_tools.review.reading import CallReader
 from griot.voice_tools.review.reviewer import Reviewer
@@ -47,7 +52,7 @@ from griot.voice_tools.telephone.connecting import Telephone
 from griot.voice_tools.telephone.outbound import Dialler
 from griot.voice_tools.ultravox.client import Ultravox
 from griot.voice_tools.ultravox.creation import Creator
-from griot.voice_tools.ultravox.erasure import delete_calls
+from griot.voice_tools.ultravox.erasure import delete_calls, delete_held
 
 DRAIN_SECONDS = 25
 """More than a send may take, less than the 30 s that Procfile hosts allow after SIGTERM."""
@@ -72,6 +77,7 @@ class Service:
         self.notifier = Notifier(
             self.store, self.profile, Links(settings), configuration.destinations, self.clients
         )
+        self.roles = Roles(settings, configuration.destinations)
         self.intake = Intake(self.notifier)
         self.failures = Failures(self.intake)
         self.refusals = Refusals(self.store, self.failures)
@@ -120,16 +126,26 @@ class Service:
         if self._working and not self._working.cancelling():
             self._working.cancel()
 
-    async def erase_user(self, id_or_number: str, *, at_ultravox: bool) -> Erased:
-        """Given a telephone number, it also erases the caller that it stands for."""
-        if at_ultravox and not self.ultravox.configured:
+    async def export_user(self, id_or_number: str, person: Person) -> UserData | None:
+        """Raises UnclearUser."""
+        return await export_user(self.intake, await self._identify(id_or_number), person)
+
+    async def erase_user(self, id_or_number: str, by: Person, *, needs_ultravox: bool = False) -> Erased:
+        """Raises UnclearUser or NotRead, having erased nothing."""
+        if needs_ultravox and not self.ultravox.configured:
             raise NotConfigured(
                 "ULTRAVOX_API_KEY is not set, so nothing was erased; set it, or leave Ultravox out"
             )
-        ids = [id_or_number, *caller_ids(self.settings, id_or_number)]
-        return await erase_user(
-            self.notifier, ids, partial(delete_calls, self.ultravox) if at_ultravox else None
-        )
+        user = await self._identify(id_or_number)
+        if not self.ultravox.configured:
+            return await erase_user(self.notifier, user, by, None)
+        if self.toolbox.reads_distress or self.analyst:
+            conversations = (await holdings(self.notifier, user)).conversations
+            await read_awaiting(self.intake, self.call_reader, self.analyst, conversations)
+        return await erase_user(self.notifier, user, by, partial(delete_calls, self.ultravox))
+
+    async def _identify(self, id_or_number: str) -> User:
+        return await identify(self.notifier, id_or_number, caller_ids(self.settings, id_or_number))
 
     async def _run_job(self, job: jobs.Job) -> None:
         match job:
@@ -152,6 +168,8 @@ class Service:
                 await complete_call(self.notifier, self.call_reader, self.analyst, job)
             case jobs.EndGrace():
                 await self.reviewer.reports.end_grace(job.conversation_id)
+            case jobs.FinishErasure():
+                await delete_held(self.notifier, self.ultravox, job)
             case jobs.CompareVariants():
                 await compare_variants(self.intake, self.pools)
             case jobs.Housekeeping():

@@ -13,6 +13,7 @@ import argparse
 import asyncio
 import random
 import re
+import secrets
 import sys
 import tempfile
 import time
@@ -161,7 +162,7 @@ async def all_reports(client: Client, kind: str) -> list[dict[str, Any]]:
     reports = []
     query: dict[str, object] = {"limit": 200, "kind": kind}
     while query.get("cursor", True):
-        page = (await client.operator("GET", "/api/reports", **query)).raise_for_status().json()
+        page = (await client.lead("GET", "/api/reports", **query)).raise_for_status().json()
         reports += page["items"]
         query["cursor"] = page["next"]
     return reports
@@ -175,10 +176,14 @@ async def observe(client: Client, sandbox: Sandbox, load: Load) -> tuple[Finding
     pings = [f"{each.form['StatusCallback']} {each.text}" for each in sandbox.twilio.sent]
 
     stored = [(report["id"], report["call_id"]) for report in bugs if report["call_id"]]
-    email, whatsapp = (
-        [(_ID.findall(text)[0], call[0]) for text in texts if (call := _CALL.search(text))]
-        for texts in (subjects, pings)
-    )
+    known = dict(stored) | dict(load.confirmed)
+
+    def copies(texts: list[str]) -> list[tuple[str, str]]:
+        """An alert whose description was withheld does not name its call."""
+        found = ((_ID.findall(text)[0], _CALL.search(text)) for text in texts)
+        return [(id, call[0] if call else known[id]) for id, call in found if call or id in known]
+
+    email, whatsapp = copies(subjects), copies(pings)
     care_texts, team_texts = ([mail.part("plain") for mail in mails] for mails in (to_care, to_team))
     seen = (set(_STATEMENT.findall(str(each))) for each in (distress, care_texts, [team_texts, pings, bugs]))
     return Findings(load.confirmed, stored, email, whatsapp), Statements(load.statements, *seen)
@@ -194,6 +199,7 @@ async def run(options: argparse.Namespace, folder: Path, *, empty: bool) -> bool
             "REDIS_URL": redis.url,
             "GRIOT_PROFILE": str(edited_profile(folder / "profile", PROFILE)),
             "GRIOT_SAFEGUARDING_EMAIL_TO": CARE,
+            "GRIOT_SAFEGUARDING_KEY": secrets.token_hex(12),
             "GRIOT_DIRECT_CAP": "3" if options.direct else "0",
         }
         processes: dict[str, Process] = {}

@@ -56,7 +56,14 @@ class Rig:
         # With flood control off, every report is owed an email and a WhatsApp message, as with the peer.
         profile = edited_profile(folder / "profile", {"oncall.flood.pings": 0})
         secrets = dict.fromkeys(
-            ("GRIOT_TOOL_SECRET", "GRIOT_API_KEY", "GRIOT_ADMIN_KEY", "GRIOT_SIGNING_KEY"), SECRET
+            (
+                "GRIOT_TOOL_SECRET",
+                "GRIOT_API_KEY",
+                "GRIOT_ADMIN_KEY",
+                "GRIOT_SAFEGUARDING_KEY",
+                "GRIOT_SIGNING_KEY",
+            ),
+            SECRET,
         )
         self.settings = providers | secrets | {"REDIS_URL": server.url, "GRIOT_PROFILE": str(profile)}
 

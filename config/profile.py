@@ -15,6 +15,7 @@ from griot.config.call_fields import conflicts, merge, tool_name
 from griot.config.context import Mode
 from griot.config.env import Env
 from griot.config.files import ConfigError, faults, read_text, read_toml
+from griot.config.page_words import PageWords, page_words
 from griot.config.pool import Pool
 from griot.config.prompts import SLOT, Prompt
 from griot.config.review import Wording
@@ -68,6 +69,10 @@ class Profile(ProfileFile):
     def staff_wording(self) -> Wording:
         """For engineers' replies, whose built-in commands are English."""
         return Wording([self.locale.partition("-")[0], *self.number_languages, "en"], self.review.words)
+
+    @cached_property
+    def page_words(self) -> PageWords:
+        return page_words(self.locale, self.safeguarding_page)
 
     @property
     def needs_alerts(self) -> bool:

@@ -15,6 +15,7 @@ from griot.config.effort import Effort, EffortRules
 from griot.config.env import Lower, Url
 from griot.config.hours import Hours
 from griot.config.numbers import Number
+from griot.config.page_words import PageWords
 from griot.config.pool import Pool, model_name
 from griot.config.prompts import Calendar
 from griot.config.review import Review
@@ -236,6 +237,7 @@ class ProfileFile(Table):
     reports: Reports = Reports()
     labels: Labels = Labels()
     replies: Replies = Replies()
+    safeguarding_page: PageWords = Field(default_factory=PageWords.model_construct)
     oncall: OnCall = OnCall()
     review: Review = Review()
     analysis: Analysis = Analysis()

@@ -75,6 +75,7 @@ class Settings(EnvSettings):
     tool_secret: Secrets = ()
     api_key: Secrets = ()
     admin_key: Secrets = ()
+    safeguarding_key: Secrets = ()
     signing_key: Secrets = ()
     report_token_seconds: int = Field(7 * 86400, ge=1, le=MAX_TOKEN_SECONDS)
     link_hours: int = Field(72, ge=1, le=720)

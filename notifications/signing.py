@@ -36,15 +36,18 @@ class Signer:
 
 
 class Links:
-    """The links in alerts. Each opens one record in the console, for a limited time."""
+    """The links in alerts. Each is its recipient's own, and opens one record for a limited time."""
 
     def __init__(self, settings: Settings) -> None:
-        self.signer = Signer(settings.signing_key, "report-link", settings.link_hours * 3600)
-        self._base = settings.public_url
+        self._settings = settings
 
-    def to(self, record_id: str) -> str | None:
-        token = self.signer.sign(record_id)
-        return f"{self._base}/console/link/{token}" if self._base and token else None
+    def signer(self, destination_id: str) -> Signer:
+        settings = self._settings
+        return Signer(settings.signing_key, f"report-link:{destination_id}", settings.link_hours * 3600)
+
+    def to(self, record_id: str, destination_id: str) -> str | None:
+        base, token = self._settings.public_url, self.signer(destination_id).sign(record_id)
+        return f"{base}/console/link/{token}" if base and token else None
 
 
 def webhook_secret() -> str:

@@ -141,6 +141,9 @@ class Client:
             "Authorization": f"Bearer {settings.get('GRIOT_ADMIN_KEY', 'unset').split(',')[0]}"
         }
 
+        lead = settings.get("GRIOT_SAFEGUARDING_KEY")
+        self.as_lead = {"Authorization": f"Bearer {lead}"} if lead else self.as_operator
+
     async def request(self, method, path, **options):
         return await self.http.request(method, self.url + path, **options)
 
@@ -149,6 +152,10 @@ class Client:
 
     async def operator(self, method, path, **params):
         return await self.request(method, path, params=params, headers=self.as_operator)
+
+    async def lead(self, method, path, body=None, **params):
+        """With the safeguarding key, or else the admin key, which has both roles if nobody else has one."""
+        return await self.request(method, path, json=body, params=params, headers=self.as_lead)
 
     async def voice(self, tool, call_id="call-1", **arguments):
         body = json.dumps({"call_id": call_id} | arguments)
@@ -174,10 +181,14 @@ class Client:
         return response.headers["x-report-id"]
 
     async def report(self, id):
-        return (await self.operator("GET", f"/api/reports/{id}")).raise_for_status().json()
+        return (await self.lead("GET", f"/api/reports/{id}")).raise_for_status().json()
 
     async def reports(self, **filters):
-        return (await self.operator("GET", "/api/reports", **filters)).raise_for_status().json()["items"]
+        return (await self.lead("GET", "/api/reports", **filters)).raise_for_status().json()["items"]
+
+    async def resolve_safeguarding(self):
+        for report in await self.reports(kind="distress"):
+            (await self.lead("POST", f"/api/reports/{report['id']}/resolve")).raise_for_status()
 
     async def delivery(self, id, channel, *states, cause=None):
         """Wait until one of a report's deliveries is in one of the states, and return it."""

@@ -43,7 +43,10 @@ def test_redis_commands_are_written_only_where_a_stored_thing_is_defined():
         *(f"notifications/figures/{name}.py" for name in ("counts", "variants")),
         *(f"notifications/delivery/{name}.py" for name in ("health", "housekeeping", "screenshots")),
         "notifications/oncall/escalation.py",
-        *(f"notifications/safeguarding/{name}.py" for name in ("reminders", "withholding")),
+        *(
+            f"notifications/safeguarding/{name}.py"
+            for name in ("keeping", "reminders", "removal", "withholding")
+        ),
         *(
             f"voice_tools/conversations/{name}.py"
             for name in ("records", "search", "pools", "sessions", "pins")

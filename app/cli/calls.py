@@ -4,14 +4,28 @@ from typing import Annotated, Any
 
 import typer
 
-from griot.app.cli.common import Cursor, Time, Until, fail, none_found, options_as, print_json, with_service
+from griot.app.cli.common import (
+    Cursor,
+    Safeguarding,
+    Time,
+    Until,
+    at_keyboard,
+    fail,
+    none_found,
+    options_as,
+    print_json,
+    with_service,
+)
 from griot.app.service import Service
 from griot.config.text import one_line
+from griot.notifications.reports.people import Person
 from griot.voice_tools.conversations.search import CallFilters, CallView, find_calls, show_call
 from griot.voice_tools.review.analysis.reader import Reading
 from griot.voice_tools.review.reading import NoTranscript
 
 app = typer.Typer(help="Find calls and read them.", no_args_is_help=True)
+
+_WITHHELD = "withheld after distress, unless you add --safeguarding"
 
 
 @app.command("list")
@@ -29,7 +43,7 @@ def list_calls(
 ) -> None:
     """List calls, newest first."""
     filters = options_as(CallFilters, locals())
-    page = with_service(lambda service: find_calls(service.notifier, filters))
+    page = with_service(lambda service: find_calls(service.intake, at_keyboard(), filters))
     if as_json:
         print_json(page)
         return
@@ -47,34 +61,43 @@ def list_calls(
 def show(
     call_id: str,
     transcript: Annotated[bool, typer.Option("--transcript", help="Fetch what was said, too.")] = False,
+    safeguarding: Safeguarding = False,
 ) -> None:
     """Print a call with its tool uses and reports."""
 
     async def read(service: Service) -> dict[str, Any]:
-        call = await _known(service, call_id)
+        call = await _known(service, call_id, person := at_keyboard(safeguarding))
         if not transcript:
             return dict(call)
         try:
             said = await service.call_reader.read(call.call_id)
         except NoTranscript as error:
             return dict(call) | {"transcript_error": str(error)}
+        if not await service.call_reader.may_show(call.call_id, person):
+            call = await _known(service, call_id, person)  # Reading it may be what found the distress.
+            return dict(call) | {"transcript_error": _WITHHELD}
         return dict(call) | {"summary": said.call_summary, "turns": said.turns}
 
     print_json(with_service(read))
 
 
 @app.command()
-def analyse(call_id: str) -> None:
+def analyse(call_id: str, safeguarding: Safeguarding = False) -> None:
     """Have GRIOT_ANALYSIS_MODEL read one call. As after its end, values are stored and findings filed."""
 
     async def run(service: Service) -> Reading:
         if not service.analyst:
             fail("Analysis is off. It needs GRIOT_ANALYSIS_MODEL, and [analysis.fields] in the profile.")
-        call = await _known(service, call_id)
+        call = await _known(service, call_id, person := at_keyboard(safeguarding))
         try:
-            return await service.analyst.analyse(call.call_id, await service.call_reader.read(call.call_id))
+            reading = await service.analyst.analyse(
+                call.call_id, await service.call_reader.read(call.call_id)
+            )
         except NoTranscript as error:
             fail(f"There is no transcript: {error}.")
+        if not (reading.error or await service.call_reader.may_show(call.call_id, person)):
+            fail(f"The call was analysed, and its findings filed. It is {_WITHHELD}.")
+        return reading
 
     reading = with_service(run)
     if reading.error:
@@ -85,6 +108,6 @@ def analyse(call_id: str) -> None:
     )
 
 
-async def _known(service: Service, call_id: str) -> CallView:
-    call = await show_call(service.intake, call_id, for_operator=True)
+async def _known(service: Service, call_id: str, person: Person) -> CallView:
+    call = await show_call(service.intake, call_id, person)
     return call or fail(f"No call {call_id}.")

@@ -7,8 +7,7 @@ import typer
 import uvloop
 
 from griot.app import __version__, logs, processes, traces
-from griot.app.cli import calls, evals, pool, profile, reports, ultravox
-from griot.app.cli.common import print_json, with_service
+from griot.app.cli import calls, evals, pool, profile, reports, ultravox, users
 from griot.app.doctor import run_checks
 from griot.config.env import Env
 from griot.notifications import signing
@@ -19,11 +18,10 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-users = typer.Typer(help="Users' data.", no_args_is_help=True)
 app.add_typer(reports.app, name="reports")
 app.add_typer(calls.app, name="calls")
 app.add_typer(pool.app, name="pool")
-app.add_typer(users, name="users")
+app.add_typer(users.app, name="users")
 app.add_typer(profile.app, name="profile")
 app.add_typer(ultravox.app, name="ultravox")
 app.add_typer(evals.app, name="eval")
@@ -102,15 +100,3 @@ def doctor(
 def webhook_secret() -> None:
     """Print a secret for a subscriber or GRIOT_FORWARD_SECRET, as Standard Webhooks libraries expect it."""
     typer.echo(signing.webhook_secret())
-
-
-@users.command()
-def erase(
-    user_id: str,
-    ultravox: Annotated[bool, typer.Option("--ultravox", help="Delete their calls at Ultravox too.")] = False,
-) -> None:
-    """Erase a user's reports, turns, contexts and pending deliveries."""
-    erased = with_service(lambda service: service.erase_user(user_id, at_ultravox=ultravox))
-    print_json(erased)
-    if erased.ultravox_failed:
-        raise typer.Exit(1)

@@ -1,6 +1,7 @@
 """What the commands share."""
 
 import asyncio
+import os
 from collections.abc import Awaitable, Callable
 from contextlib import aclosing
 from typing import Annotated, Any, NoReturn, TypeVar
@@ -15,9 +16,12 @@ from griot.config.env import Env
 from griot.config.files import faults
 from griot.config.profile import WrongField
 from griot.notifications.oncall.triage import UnreadableRecord
+from griot.notifications.reports.people import NotAllowed, Person
 from griot.notifications.reports.period import Period
 from griot.notifications.storage.store import RedisRefused, StoreError
 from griot.voice_tools.conversations.agents import NotConfigured
+from griot.voice_tools.conversations.users import UnclearUser
+from griot.voice_tools.review.before_erasure import NotRead
 
 T = TypeVar("T")
 M = TypeVar("M", bound=BaseModel)
@@ -25,6 +29,17 @@ M = TypeVar("M", bound=BaseModel)
 Time = Annotated[str | None, typer.Option(help="A year, or an ISO date or time; UTC if it has no zone.")]
 Until = Annotated[str | None, typer.Option(help="Not included, unless it is the same as --since.")]
 Cursor = Annotated[str | None, typer.Option(help="Where the last page said to go on.")]
+Safeguarding = Annotated[
+    bool, typer.Option("--safeguarding", help="Take the safeguarding role, which shows words of distress.")
+]
+
+
+def at_keyboard(safeguarding: bool = False) -> Person:
+    """Whoever can run a command has the settings, so they may take either role."""
+    account = os.environ.get("SUDO_USER") or os.environ.get("USER")
+    return Person(
+        f"{account} (command line)" if account else "command line", is_team=True, is_lead=safeguarding
+    )
 
 
 def fail(message: str) -> NoReturn:
@@ -61,5 +76,7 @@ def with_service(work: Callable[[Service], Awaitable[T]]) -> T:
         fail(f"Redis at REDIS_URL refused a command. {error}")
     except StoreError as error:
         fail(f"Redis at REDIS_URL is unavailable. {error}")
-    except (NotConfigured, UnreadableRecord, WrongField) as error:
+    except NotAllowed as error:
+        fail(f"{error} Add --safeguarding.")
+    except (NotConfigured, NotRead, UnclearUser, UnreadableRecord, WrongField) as error:
         fail(str(error))

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from griot.app.cli.common import fail, with_service
+from griot.app.cli.common import at_keyboard, fail, with_service
 from griot.app.configuration import offline_agents
 from griot.app.service import Service
 from griot.config.env import Env
@@ -124,7 +124,9 @@ def add(from_report: Annotated[str, typer.Option(parser=reference, metavar="REF"
     """Draft a case from a report's turns, without the user's identifiers, for a person to complete."""
 
     async def read(service: Service) -> tuple[object, Path]:
-        return await triage.show(service.notifier, from_report), suite_folder(service.profile) / "drafts"
+        return await triage.show(service.notifier, at_keyboard(), from_report), suite_folder(
+            service.profile
+        ) / "drafts"
 
     report, folder = with_service(read)
     if not isinstance(report, ReportView):

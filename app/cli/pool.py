@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from griot.app.cli.common import with_service
+from griot.app.cli.common import at_keyboard, with_service
 from griot.config.context import Mode
 from griot.config.pool import Pool
 from griot.voice_tools.conversations.pools import PoolView
@@ -39,7 +39,9 @@ def withdraw(
 ) -> None:
     """Give a model no new conversations."""
     model = model.strip()
-    pool = with_service(lambda service: service.pools.withdraw(agent, channel, model, "cli", at_once=now))
+    pool = with_service(
+        lambda service: service.pools.withdraw(agent, channel, model, at_keyboard().name, at_once=now)
+    )
     _print(pool)
 
 
@@ -48,7 +50,7 @@ def set_pool(
     agent: Agent, channel: Channel, pool: Annotated[str, typer.Argument(help="Such as a:80,b:20.")]
 ) -> None:
     """Use a pool in place of the deployed one."""
-    _print(view := with_service(lambda service: service.pools.set(agent, channel, pool, "cli")))
+    _print(view := with_service(lambda service: service.pools.set(agent, channel, pool, at_keyboard().name)))
     if new := [name for name in view.parsed.models if name not in Pool.parse(view.deployed).models]:
         typer.echo(f"Not in the deployed pool: {', '.join(new)}. griot doctor checks the names.", err=True)
 
@@ -56,7 +58,7 @@ def set_pool(
 @app.command()
 def undo(agent: Agent, channel: Channel) -> None:
     """Take back the latest withdrawal, or else go back to the deployed pool."""
-    _print(with_service(lambda service: service.pools.undo(agent, channel, "cli")))
+    _print(with_service(lambda service: service.pools.undo(agent, channel, at_keyboard().name)))
 
 
 def _print(pool: PoolView) -> None:

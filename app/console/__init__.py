@@ -9,12 +9,12 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
 
-from griot.app.console import signing_in
+from griot.app.console import alert_links, signing_in
 from griot.app.console.access import Sessions, is_cross_origin
-from griot.app.console.pages import bulk, calls, dead_letters, figures, listing, record
+from griot.app.console.pages import bulk, calls, dead_letters, figures, listing, record, safeguarding, users
 from griot.app.console.rendering import STATIC, query
 from griot.app.console.visit import ROOT, Visit
-from griot.app.http.auth import OPERATOR, bearer, matches
+from griot.app.http.auth import OPERATOR, bearer, matches, operator_of
 from griot.app.http.bodies import read_form
 from griot.app.http.problems import Problem, ProblemDocument
 from griot.app.http.routing import FORESEEN, own_path, problem_of
@@ -36,9 +36,10 @@ _NO_PAGE = "There is no such page."
 _REDIS_DOWN = "Redis is unavailable, so reports cannot be read or changed. Reload in a moment."
 
 _FOR_OPERATORS: list[tuple[str, str, Handler]] = [
-    ("GET", "", listing.reports),
-    ("GET", "/", listing.reports),
+    ("GET", "", listing.front_page),
+    ("GET", "/", listing.front_page),
     ("GET", "/reports", listing.reports),
+    ("GET", "/safeguarding", safeguarding.open_list),
     ("GET", "/summaries", listing.all_summaries),
     ("GET", "/exports/reports.{extension}", listing.download),
     ("GET", "/reports/{id}", record.open_page),
@@ -46,22 +47,28 @@ _FOR_OPERATORS: list[tuple[str, str, Handler]] = [
     ("POST", "/undo", record.press_undo),
     ("GET", "/calls", calls.open_list),
     ("GET", "/calls/{id}", calls.open_page),
+    ("GET", "/users/{id:path}", users.open_page),
+    ("POST", "/users/{id:path}", users.erase),
+    ("GET", "/dead-letters", dead_letters.open_page),
+    ("POST", "/dead-letters/replay", dead_letters.replay_all),
+    ("GET", "/figures", figures.open_page),
+    ("POST", "/sign-out", signing_in.sign_out),
+]
+_FOR_TEAM: list[tuple[str, str, Handler]] = [
     ("POST", "/calls/{id}/report", calls.report),
     ("GET", "/bulk/{action}", bulk.confirm),
     ("POST", "/bulk/{action}", bulk.apply),
-    ("GET", "/dead-letters", dead_letters.open_page),
-    ("POST", "/dead-letters/replay", dead_letters.replay_all),
     ("POST", "/dead-letters/dismiss", dead_letters.dismiss_shown),
-    ("GET", "/figures", figures.open_page),
     ("POST", "/figures/release-prompts", figures.release),
     ("POST", "/pools/{action}", figures.change_pool),
-    ("POST", "/sign-out", signing_in.sign_out),
 ]
 _FOR_ANYONE: list[tuple[str, str, Handler]] = [
     ("GET", "/sign-in", signing_in.show_form),
     ("POST", "/sign-in", signing_in.sign_in),
-    ("GET", "/link/{token}", signing_in.open_link),
-    ("POST", "/link/{token}/{action}", signing_in.press_in_link),
+    ("GET", "/sign-in/{token}", signing_in.open_email_link),
+    ("POST", "/sign-in/{token}", signing_in.use_email_link),
+    ("GET", "/link/{token}", alert_links.open_link),
+    ("POST", "/link/{token}/{action}", alert_links.press),
 ]
 
 
@@ -76,6 +83,10 @@ def routes(service: Service) -> list[BaseRoute]:
 
     return [
         *(route(method, path, partial(_guarded, handler)) for method, path, handler in _FOR_OPERATORS),
+        *(
+            route(method, path, partial(_guarded, partial(_as_team, handler)))
+            for method, path, handler in _FOR_TEAM
+        ),
         *(route(*each) for each in _FOR_ANYONE),
         _static("console.css", "text/css"),
         _static("icon.svg", "image/svg+xml"),
@@ -123,6 +134,8 @@ async def _answer(visit: Visit, path: str, handler: Handler) -> Response:
 
 
 async def _problem_page(visit: Visit, problem: ProblemDocument) -> Response:
+    if visit.is_only_lead and visit.path.startswith(("/link/", "/reports/", "/safeguarding")):
+        return safeguarding.problem_page(visit, problem)
     values = {"problem": problem, "typed": visit.form.get("note") or visit.form.get("description")}
     if wrong := visit.given.keys() & {fault.field for fault in problem.errors or ()}:
         values["corrected"] = visit.path + query(visit.given, **dict.fromkeys(wrong))
@@ -133,16 +146,22 @@ async def _problem_page(visit: Visit, problem: ProblemDocument) -> Response:
 
 
 async def _guarded(handler: Handler, visit: Visit, **parameters: str) -> Response:
-    """Reading takes a session or the admin key as a bearer token; changing, a session and its CSRF token."""
+    """Reading takes a session or a key as a bearer token; changing, a session and its CSRF token."""
     request, changes = visit.request, visit.request.method == "POST"
     await visit.read_session()
-    visit.is_operator |= not changes and OPERATOR.admits(visit.service, request)
+    if not (visit.session or changes) and (holder := operator_of(visit.service, request)):
+        visit.person, visit.is_operator = holder, True
     if not visit.is_operator:
         if bearer(request):
             visit.service.metrics.auth_failures.labels(OPERATOR.name).inc()
         return signing_in.ask_again(visit)
     if changes and not matches(visit.form.get("csrf", ""), [str(visit.session)]):
         raise Problem(403, _FORGED)
+    return await handler(visit, **parameters)
+
+
+async def _as_team(handler: Handler, visit: Visit, **parameters: str) -> Response:
+    visit.person.must_be_team()
     return await handler(visit, **parameters)
 
 

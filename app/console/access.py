@@ -2,13 +2,15 @@
 
 import os
 import secrets
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from starlette.requests import Request
 
-from griot.app.http.auth import matches
+from griot.app.http.auth import holder_of
 from griot.app.http.problems import Problem
 from griot.app.service import Service
+from griot.notifications.reports.people import Person
 from griot.notifications.signing import Signer
 from griot.notifications.storage import sign_outs
 from griot.notifications.storage.keys import DAY, HOUR, digest
@@ -25,21 +27,28 @@ FAILURES_OF_ALL_STRANGERS = 20
 FAILURE_SECONDS = 900
 
 
+class Session(NamedTuple):
+    id: str
+    """Each form repeats it, as its CSRF token."""
+    person: Person
+
+
 class Sessions:
-    """A session is a random id. The cookie holds it signed, and each form repeats it as its CSRF token."""
+    """A session is a random id, signed for one key or contact. It ends when they leave the settings."""
 
     def __init__(self, service: Service) -> None:
-        self._store = service.store
+        self._service, self._store = service, service.store
         self._browsers = Signer(service.settings.signing_key, "console-browser", BROWSER_SECONDS)
-        # Salted by the admin key: withdrawing that key ends its sessions, and a cookie tells nothing of it.
-        self._signers = {
-            key: Signer(service.settings.signing_key, f"console-session:{digest(key)}", SESSION_SECONDS)
-            for key in service.settings.admin_key
-        }
 
-    async def read(self, cookie: str) -> str | None:
-        id: str | None = next(filter(None, (each.read(cookie) for each in self._signers.values())), None)
-        return id if id and not await sign_outs.has(self._store, id) else None
+    async def read(self, cookie: str) -> Session | None:
+        roles = self._service.roles
+        for secret, person in (roles.by_key | roles.by_address).items() if cookie else ():
+            if id := self._signer(secret).read(cookie):
+                return None if await sign_outs.has(self._store, id) else Session(id, person)
+        return None
+
+    def new_cookie(self, key_or_address: str) -> str:
+        return self._signer(key_or_address).sign(secrets.token_urlsafe(18)) or ""
 
     def new_browser(self) -> str:
         return self._browsers.sign(secrets.token_urlsafe(9)) or ""
@@ -53,15 +62,19 @@ class Sessions:
         except LimitReached as limited:
             wait = f"Too many failed sign-ins. Try again in {limited.wait_ms // 60_000 + 1} min."
             raise Problem(429, wait, retry_after=limited.wait_ms / 1000) from None
-        for admin_key, signer in self._signers.items():
-            if matches(given, [admin_key], "utf-8"):
-                await refund(self._store, *quotas)
-                return signer.sign(secrets.token_urlsafe(18))
-        return None
+        if not holder_of(self._service, given, "utf-8"):
+            return None
+        await refund(self._store, *quotas)
+        return self.new_cookie(given)
 
     async def end(self, id: str) -> None:
         """Copies of the cookie stop working too."""
         await sign_outs.add(self._store, id, SESSION_SECONDS)
+
+    def _signer(self, key_or_address: str) -> Signer:
+        """The key or address is only a salt, so a cookie tells nothing of it."""
+        purpose = f"console-session:{digest(key_or_address)}"
+        return Signer(self._service.settings.signing_key, purpose, SESSION_SECONDS)
 
     def _quotas(self, request: Request, attempt: str) -> list[Quota]:
         """An address may be forged, so strangers also share one limit. A known browser has its own."""

@@ -8,6 +8,7 @@ from urllib.parse import urlencode
 import jinja2
 
 from griot.app.console import chart
+from griot.config.profile import fill
 from griot.config.schema import SEVERITIES
 from griot.config.text import cut, one_line
 from griot.notifications.clock import now
@@ -77,6 +78,7 @@ def templates() -> jinja2.Environment:
         "number": number,
         "counted": counted,
         "query": query,
+        "fill": fill,
         "talk_time": talk_time,
         "labelled": lambda words: {word: word.replace("_", " ").capitalize() for word in words},
         "brief": lambda text: cut(one_line(text), 160),

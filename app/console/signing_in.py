@@ -1,11 +1,12 @@
-"""Signing in and out, and the signed link in an alert, which stands in for signing in, for one record."""
+"""Signing in, with a key or by a link in an email, and signing out."""
 
 from urllib.parse import parse_qsl, urlencode
 
+from starlette.background import BackgroundTask
 from starlette.responses import Response
 
+from griot.app.console import email_links
 from griot.app.console.access import BROWSER_COOKIE, BROWSER_SECONDS, COOKIE, SESSION_SECONDS
-from griot.app.console.pages import record
 from griot.app.console.visit import Visit, within_console
 from griot.app.http.problems import Problem
 from griot.config.log import log
@@ -17,14 +18,26 @@ _TYPED = ("note", "description")
 def ask(visit: Visit, then: str = "", reason: str = "", status: int = 401) -> Response:
     """The form. `then` is the page to open afterwards, relative to the console."""
     settings = visit.service.settings
-    needed = {"GRIOT_ADMIN_KEY": settings.admin_key, "GRIOT_SIGNING_KEY": settings.signing_key}
+    by_email = bool(settings.public_url and visit.service.roles.mailboxes)
+    needed = {
+        "GRIOT_ADMIN_KEY": visit.service.roles.by_key,
+        "GRIOT_SIGNING_KEY": settings.signing_key,
+    }
     unset = [name for name, value in needed.items() if not value]
-    pressed = visit.request.method == "POST" and not visit.path.endswith(("/sign-in", "/sign-out"))
+    pressed = visit.request.method == "POST" and not visit.path.startswith(("/sign-in", "/sign-out"))
     reason = f"{reason} {_NOT_DONE}" if pressed else reason
     interrupted = pressed or "interrupted" in visit.form
     typed = _typed(visit, then) if pressed else visit.form.get("typed", "")
     response = visit.render(
-        "sign_in", status, then=then, reason=reason, unset=unset, interrupted=interrupted, typed=typed
+        "sign_in",
+        status,
+        then=then,
+        reason=reason,
+        unset=unset,
+        interrupted=interrupted,
+        typed=typed,
+        by_email=by_email,
+        shown=[text for name, text in parse_qsl(typed) if name in _TYPED],
     )
     if status == 401:
         response.headers["WWW-Authenticate"] = "Bearer"
@@ -56,6 +69,11 @@ async def sign_in(visit: Visit) -> Response:
     then, sessions = within_console(visit.form.get("then", "")), visit.sessions
     if not visit.service.settings.signing_key:
         return ask(visit)
+    if "email" in visit.form:
+        response = ask(visit, then, visit.service.profile.page_words.email_sent, 200)
+        if visit.service.settings.public_url:
+            response.background = BackgroundTask(email_links.send, visit.service, visit.form["email"], then)
+        return response
     try:
         cookie = await sessions.begin(visit.form.get("key", "").strip(), visit.request)
     except Problem as limited:
@@ -66,11 +84,30 @@ async def sign_in(visit: Visit) -> Response:
     if not cookie:
         log.warning("console.sign_in", extra={"outcome": "refused"})
         visit.service.metrics.auth_failures.labels("console").inc()
-        return ask(visit, then, "That is not the admin key.")
-    log.info("console.sign_in", extra={"outcome": "accepted"})
+        return ask(visit, then, "That is not the admin key, or the safeguarding key.")
+    return await _signed_in(visit, cookie, then)
+
+
+async def open_email_link(visit: Visit, token: str) -> Response:
+    """It only shows a button, since a mail scanner opens every link."""
+    if not email_links.read(visit.service, token):
+        return ask(visit, reason=visit.service.profile.page_words.sign_in_expired)
+    return visit.render("safeguarding/continue")
+
+
+async def use_email_link(visit: Visit, token: str) -> Response:
+    link = email_links.read(visit.service, token)
+    if not (link and await email_links.use(visit.service, link)):
+        return ask(visit, link.then if link else "", visit.service.profile.page_words.sign_in_expired)
+    return await _signed_in(visit, visit.sessions.new_cookie(link.address), link.then)
+
+
+async def _signed_in(visit: Visit, cookie: str, then: str) -> Response:
+    sessions = visit.sessions
+    visit.begin(await sessions.read(cookie))
+    log.info("console.sign_in", extra={"outcome": "accepted", "by": visit.person.name})
     fields = dict(parse_qsl(visit.form.get("typed", "")))
     if address := within_console(fields.pop("address", "")):
-        visit.session, visit.is_operator = await sessions.read(cookie), True
         response = visit.render("again", address=address, fields=fields, typed=_TYPED, then=then)
     else:
         response = visit.go_to(then, f"{_NOT_DONE} Press it again." if "interrupted" in visit.form else "")
@@ -86,28 +123,3 @@ async def sign_out(visit: Visit) -> Response:
     for name in (COOKIE, BROWSER_COOKIE):
         response.delete_cookie(name, **visit.cookie_rules)
     return response
-
-
-async def open_link(visit: Visit, token: str) -> Response:
-    """Someone who is signed in gets the console's own page, however old the link."""
-    await visit.read_session()
-    signer = visit.service.notifier.links.signer
-    if visit.session and (id := signer.read(token, however_old=True)):
-        return await record.show(visit, id, f"/reports/{id}")
-    if id := signer.read(token):
-        return await record.show(visit, id, f"/link/{token}")
-    if visit.session:
-        raise Problem(404, "This link is incomplete, or has been altered. Search for the alert's reference.")
-    return _ask_to_sign_in(visit, token)
-
-
-async def press_in_link(visit: Visit, token: str, action: str) -> Response:
-    if not (id := visit.service.notifier.links.signer.read(token)):
-        return _ask_to_sign_in(visit, token)
-    return visit.go_to(f"/link/{token}", *await record.act(visit, id, action, by="link"))
-
-
-def _ask_to_sign_in(visit: Visit, token: str) -> Response:
-    if id := visit.service.notifier.links.signer.read(token, however_old=True):
-        return ask(visit, f"/reports/{id}", "This link has expired. Sign in to open its report.")
-    return ask(visit, reason="This link has expired, or is incomplete. Sign in to find the report.")

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
-from griot.app.console.access import COOKIE, Sessions
+from griot.app.console.access import COOKIE, Session, Sessions
 from griot.app.console.rendering import templates
 from griot.app.http.problems import Model, checked
 from griot.app.http.routing import own_path
@@ -17,10 +17,12 @@ from griot.app.service import Service
 from griot.notifications.delivery.health import health
 from griot.notifications.reports import index
 from griot.notifications.reports.filters import Filters
+from griot.notifications.reports.people import Person
 from griot.notifications.reports.report import State
 from griot.notifications.signing import Signer
 
 ROOT = "/console"
+NOBODY = Person("")
 _WITHIN_CONSOLE = re.compile(r"(/[\w-]+)*(\.\w+)?(\?[!-~]*)?", re.ASCII)
 _OUTCOME_COOKIE = "griot_outcome"
 """Carries what a button did to the page that follows it."""
@@ -41,6 +43,13 @@ class Visit:
     form: dict[str, str] = field(default_factory=dict)
     session: str | None = None
     is_operator: bool = False
+    """They are signed in, or have a key. An alert's link gives only a person."""
+    person: Person = NOBODY
+
+    @property
+    def is_only_lead(self) -> bool:
+        """If so, they are no engineer, and read the profile's language."""
+        return self.person.is_lead and not self.person.is_team
 
     @property
     def base(self) -> str:
@@ -78,8 +87,11 @@ class Visit:
         return checked(model, self.given, "query", self.service.profile.time_zone)
 
     async def read_session(self) -> None:
-        self.session = await self.sessions.read(self.request.cookies.get(COOKIE, ""))
-        self.is_operator = bool(self.session)
+        self.begin(await self.sessions.read(self.request.cookies.get(COOKIE, "")))
+
+    def begin(self, session: Session | None) -> None:
+        if session:
+            self.session, self.person, self.is_operator = session.id, session.person, True
 
     def render(self, template: str, status: int = 200, **values: Any) -> Response:
         carried = self._outcomes.read(self.request.cookies.get(_OUTCOME_COOKIE, "")) or ""
@@ -89,6 +101,8 @@ class Visit:
             "base": self.base,
             "here": self.page_address or "?",
             "is_operator": self.is_operator,
+            "person": self.person,
+            "words": self.service.profile.page_words,
             "csrf": self.session or "",
             "outcome": outcome,
             "undo_id": undo_id,
@@ -115,7 +129,11 @@ class Visit:
             health(service.notifier), service.pools.show(), asyncio.gather(*sizes)
         )
         safeguarding = {state: count for state, count in zip(_UNRESOLVED, counts, strict=True) if count}
-        return {"health": delivery, "pools": pools, "safeguarding": safeguarding}
+        return {
+            "health": delivery,
+            "pools": pools if self.person.is_team else [],
+            "safeguarding": safeguarding,
+        }
 
     def go_to(self, path: str = "", outcome: str = "", undo_id: str = "") -> Response:
         response = RedirectResponse(self.base + path.removesuffix("?"), 303)

@@ -17,6 +17,7 @@ from griot.config.env import Env
 from griot.config.files import ConfigError
 from griot.notifications.delivery.health import Health, health
 from griot.notifications.oncall.triage import Change, change_one
+from griot.notifications.reports.people import Person
 from griot.notifications.reports.record import Delivery
 from griot.notifications.reports.report import draft
 from griot.notifications.reports.submission import Submission
@@ -142,7 +143,7 @@ async def _test_alert(service: Service, seconds: float) -> list[Diagnosis]:
         ):
             break
         await asyncio.sleep(0.2)
-    await change_one(notifier, id, Change("resolved", by="doctor"))
+    await change_one(notifier, id, Change("resolved", by=Person("griot doctor", is_team=True)))
     return [_verdict(id, each, arrived(each)) for each in deliveries]
 
 

@@ -10,6 +10,7 @@ from starlette.requests import Request
 from griot.app.http.problems import Problem
 from griot.app.service import Service
 from griot.config.profile import fill
+from griot.notifications.reports.people import Person
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,15 @@ def matches(given: str, secrets: Sequence[str], encoding: str = "latin-1") -> bo
 def bearer(request: Request) -> str:
     scheme, _, token = request.headers.get("authorization", "").partition(" ")
     return token.strip(" ") if scheme.lower() == "bearer" else ""
+
+
+def operator_of(service: Service, request: Request) -> Person | None:
+    return holder_of(service, bearer(request))
+
+
+def holder_of(service: Service, given: str, encoding: str = "latin-1") -> Person | None:
+    found = [person for key, person in service.roles.by_key.items() if matches(given, [key], encoding)]
+    return found[0] if found else None
 
 
 def refusal(service: Service, name: str, wanted: str) -> Problem:
@@ -58,8 +68,8 @@ BACKEND = Credential(
 )
 OPERATOR = Credential(
     "operator",
-    "GRIOT_ADMIN_KEY as a bearer token",
-    lambda service, request: matches(bearer(request), service.settings.admin_key),
+    "GRIOT_ADMIN_KEY or GRIOT_SAFEGUARDING_KEY as a bearer token",
+    lambda service, request: operator_of(service, request) is not None,
 )
 REPORT_TOKEN = Credential(
     "report_token",

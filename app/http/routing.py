@@ -15,25 +15,39 @@ from starlette.routing import Route
 from starlette.types import Scope
 
 from griot.app.http import ignored
-from griot.app.http.auth import TOOL, Credential, refusal
+from griot.app.http.auth import TOOL, Credential, operator_of, refusal
 from griot.app.http.bodies import read_bytes, read_object
 from griot.app.http.problems import Problem, bad_field, invalid
 from griot.app.service import Service
 from griot.config.log import log
 from griot.config.profile import WrongField
 from griot.notifications.oncall.triage import UnreadableRecord
+from griot.notifications.reports.people import NotAllowed
 from griot.notifications.storage.store import RedisRefused, StoreError
 from griot.notifications.storage.transaction import UserErased
 from griot.voice_tools.conversations.agents import NotConfigured
+from griot.voice_tools.conversations.users import UnclearUser
+from griot.voice_tools.review.before_erasure import NotRead
 
 T = TypeVar("T")
 Handler = Callable[..., Awaitable[Any]]
-FORESEEN = (Problem, WrongField, UnreadableRecord, UserErased, NotConfigured, StoreError, TimeoutError)
+FORESEEN = (
+    Problem,
+    WrongField,
+    NotAllowed,
+    UnclearUser,
+    NotRead,
+    UnreadableRecord,
+    UserErased,
+    NotConfigured,
+    StoreError,
+    TimeoutError,
+)
 
 
 @dataclass(frozen=True)
 class Endpoint:
-    """The handler takes the service, then any of `request`, `body`, `query` and the path's parameters."""
+    """Its handler takes the service and any of `request`, `person`, `body`, `query` and the path's parts."""
 
     method: str
     path: str
@@ -55,7 +69,7 @@ class Endpoint:
 
     @cached_property
     def inputs(self) -> dict[str, TypeAdapter[Any]]:
-        plain = ("service", "request", "return")
+        plain = ("service", "request", "person", "return")
         return {name: TypeAdapter(hint) for name, hint in self.hints.items() if name not in plain}
 
     async def respond(self, service: Service, request: Request) -> Response:
@@ -74,15 +88,17 @@ class Endpoint:
                 if TOOL in self.credentials and service.refusals.may_inspect():
                     await service.refusals.inspect(await _prompt_body(request), "GRIOT_TOOL_SECRET")
                 raise refusal(service, self.credentials[0].name, wanted)
-            result = await self.handler(service, **await self._arguments(request))
+            result = await self.handler(service, **await self._arguments(service, request))
         except FORESEEN as error:
             return problem_of(error, self.path).response()
         except ClientDisconnect:
             return Response(status_code=400)
         return result if isinstance(result, Response) else reply(result, self.status)
 
-    async def _arguments(self, request: Request) -> dict[str, Any]:
+    async def _arguments(self, service: Service, request: Request) -> dict[str, Any]:
         arguments: dict[str, Any] = {"request": request} if "request" in self.hints else {}
+        if "person" in self.hints:
+            arguments["person"] = operator_of(service, request)
         if request.scope["query_string"] and "query" not in self.inputs:
             ignored.note_unused(request, request.query_params, self.query_names)
         for name, adapter in self.inputs.items():
@@ -104,6 +120,12 @@ def problem_of(error: Exception, route: str, outage: str = "Redis is unavailable
             return error
         case WrongField():
             return bad_field(error.field, error.cause)
+        case NotAllowed():
+            return Problem(403, str(error))
+        case UnclearUser():
+            return Problem(409, str(error))
+        case NotRead():
+            return Problem(502, str(error))
         case UnreadableRecord():
             return Problem(422, str(error))
         case UserErased():

@@ -1,13 +1,13 @@
 """Finding calls, and reading them."""
 
 from pydantic import BaseModel
-from starlette.requests import Request
 
 from griot.app.http.auth import BACKEND, OPERATOR
 from griot.app.http.problems import Problem
 from griot.app.http.routing import route
 from griot.app.service import Service
 from griot.config.context import Id
+from griot.notifications.reports.people import Person
 from griot.notifications.reports.turns import Turn
 from griot.voice_tools.conversations.search import CallFilters, CallPage, CallView, find_calls, show_call
 from griot.voice_tools.review.reading import NoTranscript
@@ -19,33 +19,33 @@ class CallTranscript(BaseModel):
 
 
 @route("GET", "/api/voice/calls", OPERATOR)
-async def list_calls(service: Service, query: CallFilters) -> CallPage:
+async def list_calls(service: Service, person: Person, query: CallFilters) -> CallPage:
     """Calls, newest first."""
     await service.recorder.catch_up()
-    return await find_calls(service.notifier, query)
+    return await find_calls(service.intake, person, query)
 
 
 @route("GET", "/api/voice/calls/{call_id}", BACKEND, OPERATOR)
-async def get_call(service: Service, call_id: Id, request: Request) -> CallView:
+async def get_call(service: Service, person: Person | None, call_id: Id) -> CallView:
     """A call's state, context, tool uses and reports."""
-    return await known_call(service, call_id, for_operator=OPERATOR.admits(service, request))
+    return await known_call(service, call_id, person)
 
 
 @route("GET", "/api/voice/calls/{call_id}/transcript", BACKEND, OPERATOR)
-async def get_transcript(service: Service, call_id: Id, request: Request) -> CallTranscript:
-    """What was said, fetched from Ultravox and not stored. After distress, only an operator may read it."""
-    call = await known_call(service, call_id, for_operator=True)
+async def get_transcript(service: Service, person: Person | None, call_id: Id) -> CallTranscript:
+    """What was said, fetched from Ultravox and not stored. After distress, it needs the safeguarding role."""
+    call = await known_call(service, call_id, person)
     try:
         transcript = await service.call_reader.read(call.call_id)
     except NoTranscript as error:
         raise Problem(404 if error.is_gone else 502, f"There is no transcript: {error}.") from None
-    if not OPERATOR.admits(service, request) and await service.call_reader.is_withheld(call.call_id):
-        raise Problem(403, "This call's transcript is withheld. It needs GRIOT_ADMIN_KEY.")
+    if not await service.call_reader.may_show(call.call_id, person):
+        raise Problem(403, "This call's transcript is withheld. It needs the safeguarding role.")
     return CallTranscript(summary=transcript.call_summary, turns=transcript.turns)
 
 
-async def known_call(service: Service, call_id: str, *, for_operator: bool) -> CallView:
+async def known_call(service: Service, call_id: str, person: Person | None) -> CallView:
     await service.recorder.catch_up()
-    if call := await show_call(service.intake, call_id, for_operator=for_operator):
+    if call := await show_call(service.intake, call_id, person):
         return call
     raise Problem(404, "call_id: no such call, or it has expired")

@@ -13,9 +13,9 @@ from griot.app.http.routing import route
 from griot.app.http.streaming import stream
 from griot.app.service import Service
 from griot.notifications.clock import now
-from griot.notifications.oncall.views import report_view
+from griot.notifications.oncall.views import ReportView, report_view
 from griot.notifications.reports.filters import Filters
-from griot.notifications.reports.record import Record
+from griot.notifications.reports.people import Person
 from griot.notifications.reports.records import Extent
 from griot.notifications.reports.search import Search
 from griot.notifications.storage.store import Store
@@ -33,7 +33,7 @@ class Format(NamedTuple):
     media_type: str
     head: str
     extent: Extent
-    line: Callable[[Record], str]
+    line: Callable[[ReportView], str]
 
 
 def _csv_row(cells: Iterable[object]) -> str:
@@ -42,29 +42,26 @@ def _csv_row(cells: Iterable[object]) -> str:
     return row.getvalue()
 
 
-def _csv_line(record: Record) -> str:
-    values = record.report.model_dump(mode="json") | {"state": record.state, "user_id": record.report.user_id}
-    further = (each.text for each in record.report.further_words)
-    values["description"] = "\n\n".join([record.report.description, *further])
+def _csv_line(report: ReportView) -> str:
+    values = report.model_dump(mode="json", include={*_COLUMNS}) | {"user_id": report.user_id}
+    values["description"] = "\n\n".join([report.description, *(each.text for each in report.further_words)])
     return _csv_row(values[name] for name in _COLUMNS)
 
 
 FORMATS = {
-    "jsonl": Format(
-        "application/x-ndjson", "", "whole", lambda record: report_view(record).model_dump_json() + "\n"
-    ),
+    "jsonl": Format("application/x-ndjson", "", "whole", lambda report: report.model_dump_json() + "\n"),
     # Excel reads UTF-8 only after a byte order mark.
     "csv": Format("text/csv", "\ufeff" + _csv_row(_COLUMNS), "head", _csv_line),
 }
 
 
-async def export(store: Store, filters: Filters, extension: str) -> Response:
+async def export(store: Store, person: Person, filters: Filters, extension: str) -> Response:
     format = FORMATS[extension]
 
     async def parts() -> AsyncIterator[bytes]:
         yield format.head.encode()
-        async for record in Search(store, filters, max_read=None, extent=format.extent):
-            yield format.line(record).encode()
+        async for record in Search(store, person, filters, max_read=None, extent=format.extent):
+            yield format.line(await report_view(person, record)).encode()
 
     headers = {
         "Content-Disposition": f'attachment; filename="reports-{now():%Y-%m-%d}.{extension}"',
@@ -78,12 +75,12 @@ def _file(extension: str) -> dict[str, Any]:
 
 
 @route("GET", "/api/exports/reports.jsonl", OPERATOR, openapi=_file("jsonl"))
-async def export_json_lines(service: Service, query: Filters) -> Response:
+async def export_json_lines(service: Service, person: Person, query: Filters) -> Response:
     """Every report that matches, newest first, one a line. `limit` is ignored."""
-    return await export(service.store, query, "jsonl")
+    return await export(service.store, person, query, "jsonl")
 
 
 @route("GET", "/api/exports/reports.csv", OPERATOR, openapi=_file("csv"))
-async def export_csv(service: Service, query: Filters) -> Response:
+async def export_csv(service: Service, person: Person, query: Filters) -> Response:
     """Every report that matches, newest first, for a spreadsheet. `limit` is ignored."""
-    return await export(service.store, query, "csv")
+    return await export(service.store, person, query, "csv")

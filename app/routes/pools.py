@@ -9,6 +9,7 @@ from griot.app.http.routing import route
 from griot.app.service import Service
 from griot.config.context import Mode
 from griot.config.env import Lower
+from griot.notifications.reports.people import Person
 from griot.voice_tools.conversations.pools import PoolView
 
 Channel = Annotated[Mode, Lower]
@@ -29,12 +30,16 @@ async def list_pools(service: Service) -> PoolList:
 
 
 @route("PUT", "/api/agents/{agent}/pools/{channel}", OPERATOR)
-async def override_pool(service: Service, agent: str, channel: Channel, body: NewPool) -> PoolView:
+async def override_pool(
+    service: Service, person: Person, agent: str, channel: Channel, body: NewPool
+) -> PoolView:
     """Use this pool in place of the deployed one, in every process, until it is deleted."""
-    return await service.pools.set(agent, channel, body.pool, by="api")
+    person.must_be_team()
+    return await service.pools.set(agent, channel, body.pool, by=person.name)
 
 
 @route("DELETE", "/api/agents/{agent}/pools/{channel}", OPERATOR)
-async def undo_override(service: Service, agent: str, channel: Channel) -> PoolView:
+async def undo_override(service: Service, person: Person, agent: str, channel: Channel) -> PoolView:
     """Go back to the deployed pool."""
-    return await service.pools.reset(agent, channel, by="api")
+    person.must_be_team()
+    return await service.pools.reset(agent, channel, by=person.name)

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import secrets
 import shlex
 import socket
 import tempfile
@@ -124,6 +125,7 @@ def _settings(real: Env, sandbox: Sandbox, url: str, redis_url: str) -> dict[str
         **dict.fromkeys(("GRIOT_RETENTION_DAYS", "GRIOT_PIN_DAYS", "GRIOT_STATS_DAYS"), "2"),
         "GRIOT_PUBLIC_URL": url,
         "GRIOT_FORWARD_SECRET": sandbox.receiver.secret,
+        "GRIOT_SAFEGUARDING_KEY": secrets.token_hex(12),
         "GRIOT_SAFEGUARDING_EMAIL_TO": "safeguarding@example.com",
         "GRIOT_SAFEGUARDING_WHATSAPP_TO": "+15550100009",
         "GRIOT_SUBSCRIBERS": json.dumps([subscriber | {"events": ["*", COMPLETED]}]),
@@ -141,7 +143,13 @@ def _print_addresses(stage: Stage, settings: dict[str, str], *, with_redis: bool
     )
     print(f"export GRIOT_URL={stage.url}")
     print(f"export GRIOT_PROFILE={shlex.quote(str(stage.service.profile.folder))}")
-    names = ["GRIOT_ADMIN_KEY", "GRIOT_API_KEY", "GRIOT_TOOL_SECRET", "GRIOT_KEY_PREFIX"]
+    names = [
+        "GRIOT_ADMIN_KEY",
+        "GRIOT_SAFEGUARDING_KEY",
+        "GRIOT_API_KEY",
+        "GRIOT_TOOL_SECRET",
+        "GRIOT_KEY_PREFIX",
+    ]
     for name in [*names, "ULTRAVOX_BASE_URL", "ULTRAVOX_API_KEY", *["REDIS_URL"] * with_redis]:
         print(f"export {name}={settings[name]}")
     print("\nAn edited tool or prompt is reloaded. Ctrl-C stops it.", flush=True)

@@ -71,6 +71,7 @@ def render(stage: Stage, template: str, status: int = 200, **values: Any) -> Res
         "stage": stage,
         "console": f"{stage.url}/console",
         "admin_key": stage.service.settings.admin_key[0],
+        "safeguarding_key": next(iter(stage.service.settings.safeguarding_key), ""),
         "profile": stage.service.profile,
         "token": secrets.token_hex(8),
         "alerts": count_alerts(stage),

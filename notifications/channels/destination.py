@@ -17,7 +17,8 @@ from griot.notifications.channels.clients import Clients
 from griot.notifications.channels.message import Message
 from griot.notifications.channels.twilio import TwilioSettings
 from griot.notifications.clock import now
-from griot.notifications.reports.kinds import SAFEGUARDING, Policy
+from griot.notifications.reports.kinds import SAFEGUARDING
+from griot.notifications.reports.people import Person
 from griot.notifications.reports.record import Delivery
 from griot.notifications.storage.keys import digest
 
@@ -31,6 +32,8 @@ class Destination(ABC):
     rings: ClassVar[bool] = False
     """Whether it is a phone, and so comes under quiet hours, receipts and fallback."""
     flood_controlled: ClassVar[bool] = False
+    masks: ClassVar[bool] = True
+    """Whether its alerts hide personal details."""
 
     def __init__(self, group: str, address: str, lane: str, shown: str | None = None) -> None:
         self.group = group
@@ -45,9 +48,11 @@ class Destination(ABC):
     def is_on_call(self) -> bool:
         return self.group not in (SAFEGUARDING, SUBSCRIBERS)
 
-    def is_told_of(self, policy: Policy) -> bool:
-        """Whether records under this policy are this contact's business."""
-        return self.group == policy.group if policy.group else self.is_on_call
+    @property
+    def person(self) -> Person:
+        """Whoever answers its alerts. The group that lists them gives their role."""
+        is_lead = self.group == SAFEGUARDING
+        return Person(self.shown, self.is_on_call, is_lead, sees_masked=self.masks and not is_lead)
 
     @abstractmethod
     async def send(self, message: Message, clients: Clients) -> str | None:

@@ -3,11 +3,13 @@
 import asyncio
 import re
 from collections.abc import Iterator
+from datetime import datetime
 from email.header import Header
+from email.mime.base import MIMEBase
 from email.mime.image import MIMEImage
 from email.mime.multipart import MIMEMultipart
 from email.mime.text import MIMEText
-from email.utils import format_datetime, formataddr, parseaddr
+from email.utils import format_datetime, formataddr, make_msgid, parseaddr
 from functools import partial
 from typing import Annotated
 from urllib.request import parse_http_list
@@ -22,6 +24,7 @@ from griot.notifications.channels.clients import Clients
 from griot.notifications.channels.destination import Destination, Setup
 from griot.notifications.channels.message import Alert, Message, report_alert
 from griot.notifications.channels.smtp import LANE, SmtpSettings
+from griot.notifications.clock import now
 from griot.notifications.reports.kinds import SAFEGUARDING
 from griot.notifications.reports.report import Report
 from griot.notifications.reports.screenshot import Screenshot
@@ -65,6 +68,7 @@ class EmailSettings(SmtpSettings):
 
 class Email(Destination):
     channel = "email"
+    masks = False
 
     def __init__(self, group: str, recipient: str, settings: EmailSettings) -> None:
         super().__init__(group, parseaddr(recipient)[1], LANE)
@@ -83,6 +87,16 @@ class Email(Destination):
                 log.warning("screenshot.refused", extra={"report": message.record.id})
         return await send(self._compose(message))
 
+    async def send_text(self, subject: str, text: str, clients: Clients) -> None:
+        """Something other than an alert. Raises SendError."""
+        mail, domain = _part("plain", text), self._return_path.partition("@")[2]
+        self._address(
+            mail, Header(subject, "utf-8", header_name="Subject").encode(), now(), make_msgid(domain=domain)
+        )
+        await clients.smtp(self._settings).send(
+            self._return_path, self.address, mail.as_bytes(), urgent=False
+        )
+
     def prepare(self, clients: Clients) -> None:
         clients.smtp(self._settings)
 
@@ -100,15 +114,19 @@ class Email(Destination):
             image = MIMEImage(screenshot.content, screenshot.format)
             image.add_header("Content-Disposition", "attachment", filename=f"{alert.ref}.{screenshot.format}")
             mail = MIMEMultipart("mixed", _subparts=[mail, image])
-        mail["From"] = self._settings.email_from
-        mail["To"] = self.address
-        mail["Subject"] = _subject(alert)
-        mail["Date"] = format_datetime(message.delivery.since)
-        mail["Message-ID"] = f"<{message.id}@{self._return_path.partition('@')[2]}>"
-        mail["Auto-Submitted"] = "auto-generated"
-        mail["X-Auto-Response-Suppress"] = "All"
+        id = f"<{message.id}@{self._return_path.partition('@')[2]}>"
+        self._address(mail, _subject(alert), message.delivery.since, id)
         mail["Importance"] = "high" if alert.severity == "critical" else "normal"
         return mail.as_bytes()
+
+    def _address(self, mail: MIMEBase, subject: str, at: datetime, id: str) -> None:
+        mail["From"] = self._settings.email_from
+        mail["To"] = self.address
+        mail["Subject"] = subject
+        mail["Date"] = format_datetime(at)
+        mail["Message-ID"] = id
+        mail["Auto-Submitted"] = "auto-generated"
+        mail["X-Auto-Response-Suppress"] = "All"
 
 
 def _subject(alert: Alert) -> str:

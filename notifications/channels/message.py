@@ -10,7 +10,7 @@ from griot.config.profile import Profile, fill
 from griot.config.schema import Severity
 from griot.config.text import cut_bytes, one_line
 from griot.notifications.channels.masking import mask, mask_id
-from griot.notifications.reports.record import Delivery, Record
+from griot.notifications.reports.record import ERASURE, Delivery, Record
 from griot.notifications.reports.report import STATES, Report
 from griot.notifications.reports.screenshot import Screenshot
 from griot.notifications.reports.summaries import Tally
@@ -85,11 +85,14 @@ class Message:
             alert = report_alert(self.profile, record.report)
         if record.is_report:
             alert = replace(alert, text=_statements(self.profile, record.report, words))
-        if self.delivery.is_escalation:
+        if self.delivery.cause == ERASURE:
+            held = self.profile.page_words.erased
+            alert = replace(alert, text=held, brief=held, turns=())
+        elif self.delivery.is_escalation:
             alert = replace(alert, headline=f"{labels.reminder} · {alert.headline}")
         elif words and words[0]:
             alert = replace(alert, headline=f"{labels.further_words} · {alert.headline}")
-        return replace(alert, link=self.links.to(record.id))
+        return replace(alert, link=self.links.to(record.id, self.delivery.destination))
 
     @cached_property
     def masked_alert(self) -> Alert:
@@ -114,7 +117,7 @@ class Message:
             data = record.report.model_dump(mode="json", exclude=_NOT_FOR_SUBSCRIBERS)
             data |= {"user_id": record.report.user_id, "state": happened if happened in STATES else "open"}
             if happened == "resolved":
-                data["note"] = record.fields.get("note")
+                data["note"] = record.notes(since=at)
         else:
             data = record.data | record.words
         return {"type": type, "timestamp": at, "data": data}

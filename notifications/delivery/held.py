@@ -134,6 +134,8 @@ class Held:
         """Learn from its record how far its alerts have got. Returns whether it must still be held."""
         self.is_stored, self.look_at = True, time.monotonic() + _LOOK_SECONDS
         self.first_stored_at = self.first_stored_at or time.monotonic()
+        if record.report.safeguarding_id:  # It may have lost its words since.
+            self.submission = self.submission.as_stored_in(record.report)
         alerts = self._alerts(record)
         pending = [record.ref(each) for each in alerts if each.unfinished]
         self.seen = Seen(self.id, len(record.fields["data"].encode()), pending)

@@ -23,7 +23,7 @@ from griot.notifications.safeguarding.save import save_confirmed_distress, save_
 from griot.notifications.safeguarding.submission import DistressSubmission
 from griot.notifications.safeguarding.withholding import Subject
 from griot.notifications.storage import watch
-from griot.notifications.storage.keys import DAY
+from griot.notifications.storage.keys import DAY, Conversation
 from griot.notifications.storage.store import RedisRefused, StoreError, pieces
 from griot.notifications.storage.transaction import UserErased
 
@@ -69,6 +69,12 @@ class Holder:
 
     def distress_in(self, subjects: Collection[Subject]) -> list[Held]:
         return [held for held in self._distress if any(each in held.subjects for each in subjects)]
+
+    def bugs_from(self, conversations: Collection[Conversation]) -> list[Held]:
+        reports = ((held, held.submission.report) for held in self._bugs)
+        return [
+            held for held, report in reports if any(each in conversations for each in report.conversations)
+        ]
 
     def hold(self, held: Held) -> bool:
         """False if there is no room. What Redis has gives way to what is newer."""

@@ -13,9 +13,8 @@ from griot.notifications.notifier import Notifier
 from griot.notifications.oncall.escalation import escalate
 from griot.notifications.reports import index
 from griot.notifications.reports.record import Record, split_ref
-from griot.notifications.reports.report import Report
 from griot.notifications.retry import SendError
-from griot.notifications.safeguarding import reminders
+from griot.notifications.safeguarding import keeping, reminders
 from griot.notifications.storage import backlog, workers
 from griot.notifications.storage.keys import DAY
 from griot.notifications.storage.migrations import migrate
@@ -32,6 +31,7 @@ async def run_housekeeping(intake: Intake, heartbeat_url: str | None) -> None:
     await migrate(notifier.store, notifier.lanes, partial(_schedule, notifier))
     await send_reminders(intake)  # In case a timer was lost.
     await _requeue_lost(intake)
+    await keeping.look_after_all(notifier)
     await _watch_expiry(intake)
     await _review_unreadable(notifier)
     await index.trim(notifier.store)
@@ -49,10 +49,11 @@ async def run_housekeeping(intake: Intake, heartbeat_url: str | None) -> None:
 
 
 async def send_reminders(intake: Intake) -> None:
-    async def tell_on_call(report: Report) -> None:
-        """Again after further words."""
-        subject = (report.id, str(report.last_number))
-        await warnings.warn(intake, warnings.SAFEGUARDING_UNANSWERED, *subject, ref=report.id)
+    async def tell_on_call(record: Record) -> None:
+        """Again after further words, or a reopening."""
+        reopenings = [str(each.at) for each in record.timeline if each.event == "reopened"]
+        subject = (record.id, str(record.report.last_number), *reopenings)
+        await warnings.warn(intake, warnings.SAFEGUARDING_UNANSWERED, *subject, ref=record.id)
 
     await reminders.remind(intake.notifier, tell_on_call)
     await escalate(intake.notifier)
@@ -132,7 +133,7 @@ async def _watch_expiry(intake: Intake) -> None:
             _note_expired(transaction, ref)
     await transaction.commit()
 
-    if ids:
+    if ids := await notifier.records.expiring(ids):
         await warnings.warn(intake, warnings.EXPIRING, count=len(ids), refs=", ".join(sorted(ids)[:20]))
 
 

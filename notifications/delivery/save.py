@@ -4,7 +4,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
 
-from griot.config.profile import fill
 from griot.notifications.delivery import joining, screenshots
 from griot.notifications.figures import counts, variants
 from griot.notifications.notifier import Notifier
@@ -14,12 +13,10 @@ from griot.notifications.reports.filing import create_record, unless_deleted
 from griot.notifications.reports.record import Record
 from griot.notifications.reports.report import FurtherWords, Report, fingerprint, new_reference
 from griot.notifications.reports.submission import MAX_FURTHER_WORDS, Submission
-from griot.notifications.safeguarding import withholding
-from griot.notifications.safeguarding.withholding import Subject
+from griot.notifications.safeguarding import removal, withholding
 from griot.notifications.storage import jobs
 from griot.notifications.storage.keys import Conversation
 from griot.notifications.storage.quota import Duplicate, LimitReached, Quota
-from griot.notifications.storage.store import Store
 from griot.notifications.storage.transaction import Transaction, transact
 
 _TEXTS_KEPT = 10
@@ -40,8 +37,8 @@ async def save(notifier: Notifier, submission: Submission) -> Saved:
         nonlocal tried
         report = submission.report
         submission.unless_erased(transaction)
-        if tried:
-            report = await _withhold(notifier, transaction, report, subjects)
+        if tried or (report.turns and await notifier.store.server.has_evicted()):
+            report = await _withhold(notifier, transaction, submission)
         else:  # The first try assumes the usual case: no distress there, and a reference that is free.
             withholding.expect_unmarked(transaction, subjects)
         if earlier := await _same_thing(notifier, transaction, report):
@@ -75,31 +72,34 @@ async def save_confirmed(
         unless_deleted(transaction, report)
         record = await notifier.records.get(report.id, transaction)
         if not (record and record.created == report.created_at):
+            report = await _withhold(notifier, transaction, submission)
             if await notifier.records.existing([report.id]):
                 report = report.model_copy(update={"id": new_reference()})
             for quota in submission.quotas:
                 transaction.overspend(quota, report.id)
-            subjects = withholding.subjects_of(report, submission.token_digest)
-            report = await _withhold(notifier, transaction, report, subjects)
             record = _add_report(notifier, transaction, submission, report)
         elif record.report.last_number < report.last_number:
-            record.edit_report(further_words=report.further_words)
+            record.edit_report(
+                further_words=(await _withhold(notifier, transaction, submission)).further_words
+            )
         amend(record)
         return record
 
     return await transact(notifier.store, add, replicated=True)
 
 
-async def keep_text(store: Store, submission: Submission, conversation: Conversation) -> None:
+async def keep_text(notifier: Notifier, submission: Submission, conversation: Conversation) -> None:
     """Keep only the description, with the reports that a conversation has already."""
-    report, transaction = submission.report, Transaction(store)
-    submission.unless_erased(transaction)
-    key = store.keys.overflow(conversation, report.kind)
-    transaction.spend(
-        Quota(key, fingerprint(report.description), _TEXTS_KEPT, key.seconds), by=report.description
-    )
+
+    async def add(transaction: Transaction) -> None:
+        submission.unless_erased(transaction)
+        report = await _withhold(notifier, transaction, submission)
+        key = notifier.keys.overflow(conversation, report.kind)
+        quota = Quota(key, fingerprint(report.description), _TEXTS_KEPT, key.seconds)
+        transaction.spend(quota, by=report.description)
+
     with suppress(Duplicate, LimitReached):
-        await transaction.commit()
+        await transact(notifier.store, add)
 
 
 async def _same_thing(notifier: Notifier, transaction: Transaction, report: Report) -> Record | None:
@@ -125,18 +125,11 @@ def _add_words(record: Record, report: Report) -> None:
         record.edit_report(further_words=[*earlier.further_words, words][-MAX_FURTHER_WORDS:])
 
 
-async def _withhold(
-    notifier: Notifier, transaction: Transaction, report: Report, subjects: list[Subject]
-) -> Report:
-    """After distress it has no turns, nor a description that the model flagged as distress."""
-    if not await withholding.any_marked(transaction, subjects):
+async def _withhold(notifier: Notifier, transaction: Transaction, submission: Submission) -> Report:
+    report = submission.report
+    if not await withholding.applies(transaction, withholding.subjects_of(report, submission.token_digest)):
         return report
-    fields: dict[str, object] = {"turns": []}
-    for conversation in report.conversations:
-        heard = await withholding.read_heard(transaction, transaction.keys.heard(*conversation))
-        if id := heard.seen.get(fingerprint(report.description)):
-            fields |= {"description": fill(notifier.profile.labels.withheld, ref=id), "safeguarding_id": id}
-    return report.model_copy(update=fields)
+    return await removal.withhold(notifier, transaction, submission)
 
 
 def _add_report(

@@ -9,7 +9,6 @@ from dataclasses import replace
 from functools import partial
 
 from griot.config.log import log
-from griot.config.profile import fill
 from griot.notifications.delivery import joining, screenshots
 from griot.notifications.delivery.direct import CAP_SECONDS
 from griot.notifications.delivery.held import Held
@@ -19,7 +18,7 @@ from griot.notifications.delivery.submit_distress import DistressIntake
 from griot.notifications.notifier import Notifier
 from griot.notifications.reports.record import Record
 from griot.notifications.reports.submission import NobodyTold, Submission, Submitted, past_limit, with_policy
-from griot.notifications.safeguarding import withholding
+from griot.notifications.safeguarding import removal, withholding
 from griot.notifications.safeguarding.submission import DistressSubmission
 from griot.notifications.storage.keys import Conversation
 from griot.notifications.storage.quota import Duplicate, LimitReached, LocalQuotas, Quota
@@ -38,10 +37,10 @@ class Intake:
         self._quotas = LocalQuotas()
 
     async def is_withheld(self, conversations: Collection[Conversation]) -> bool:
-        """Whether there has been distress in any of them."""
-        if self.holder.distress_in(conversations):
-            return True
-        return await withholding.any_marked(Transaction(self.notifier.store), conversations)
+        """Whether there has been distress in any of them, or may have been."""
+        return self._distress.was_heard_in(conversations) or await withholding.applies(
+            Transaction(self.notifier.store), conversations
+        )
 
     async def aclose(self) -> None:
         await self.holder.aclose()
@@ -68,16 +67,12 @@ class Intake:
 
     def _withhold(self, given: Submission) -> Submission:
         """By what is known without Redis. Saving it looks at Redis's marks too."""
-        distress = self.holder.distress_in(withholding.subjects_of(given.report, given.token_digest))
-        for held in distress:
-            if given.fingerprint in held.fingerprints and not given.withheld_description:
-                description = fill(self.notifier.profile.labels.withheld, ref=held.id)
-                report = given.report.model_copy(
-                    update={"description": description, "safeguarding_id": held.id}
-                )
-                given = replace(given, report=report, withheld_description=given.report.description)
-        state = given.conversation_state
-        return given.without_evidence() if distress or (state and state.is_withheld) else given
+        subjects, state = withholding.subjects_of(given.report, given.token_digest), given.conversation_state
+        for held in self.holder.distress_in(subjects):
+            if removal.echoes([given.report.description], [each.text for each in held.statements]):
+                given = removal.withheld(self.notifier.profile, given, held.id)
+        is_withheld = self._distress.was_heard_in(subjects) or (state and state.is_withheld)
+        return given.without_evidence() if is_withheld else given
 
     async def _file_within_limits(self, given: Submission) -> Submitted:
         submission = with_policy(given, self.notifier.profile, self.notifier.keys)
@@ -90,7 +85,7 @@ class Intake:
                     log.info("report.past_limit", extra={"report": submitted.id})
                     return submitted
             if submission.limit and (conversation := submission.report.conversation):
-                await in_time(keep_text(self.notifier.store, submission, conversation), 0.5)
+                await in_time(keep_text(self.notifier, submission, conversation), 0.5)
             raise
 
     async def _file(self, submission: Submission) -> Submitted:

@@ -1,7 +1,7 @@
 """Taking in distress. It meets no limit, and is held whether or not anyone can be told at once."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from weakref import WeakValueDictionary
@@ -12,9 +12,13 @@ from griot.notifications.delivery.holder import Holder
 from griot.notifications.notifier import Notifier
 from griot.notifications.reports.report import Statement, fingerprint
 from griot.notifications.reports.submission import MAX_FURTHER_WORDS, Submitted
+from griot.notifications.safeguarding import removal
 from griot.notifications.safeguarding.save import save_distress
 from griot.notifications.safeguarding.submission import DistressSubmission
+from griot.notifications.safeguarding.withholding import Subject
 from griot.notifications.storage.keys import Key
+
+_REMEMBERED = 10_000
 
 
 class DistressIntake:
@@ -22,10 +26,27 @@ class DistressIntake:
         self._notifier = notifier
         self._holder = holder
         self._locks: WeakValueDictionary[Key, asyncio.Lock] = WeakValueDictionary()
+        self._subjects: dict[Subject, None] = {}
+        """Where this process has heard distress, oldest first, in case Redis forgets."""
+
+    def was_heard_in(self, subjects: Iterable[Subject]) -> bool:
+        return any(each in self._subjects for each in subjects)
 
     async def submit(self, submission: DistressSubmission) -> Submitted:
+        for subject in submission.subjects:
+            self._subjects[subject] = self._subjects.pop(subject, None)
+        while len(self._subjects) > _REMEMBERED:
+            del self._subjects[next(iter(self._subjects))]
         submitted = await submission.in_time(partial(self._save, submission))
-        return submitted or await self._without_redis(submission)
+        submitted = submitted or await self._without_redis(submission)
+        if submitted.id and submitted.status != "duplicate":
+            self._withhold_earlier(submission, submitted.id)
+        return submitted
+
+    def _withhold_earlier(self, submission: DistressSubmission, id: str) -> None:
+        """This process may yet send the bug reports that it holds, or store them again."""
+        for held in self._holder.bugs_from(submission.report.conversations):
+            held.submission = removal.withheld(self._notifier.profile, held.submission, id)
 
     async def _save(self, submission: DistressSubmission) -> Submitted:
         lock = self._locks.setdefault(submission.heard_key(self._notifier.keys), asyncio.Lock())

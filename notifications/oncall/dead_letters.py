@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Sequence
 
 from griot.notifications.notifier import Notifier
+from griot.notifications.reports.people import Person
 from griot.notifications.reports.record import Delivery, Record, split_ref
 from griot.notifications.storage import backlog
 
@@ -20,26 +21,27 @@ async def without_safeguarding(notifier: Notifier, ids: Sequence[str]) -> tuple[
     return [id for id in ids if id not in kept], kept
 
 
-async def replay(notifier: Notifier, ids: Iterable[str], by: str) -> list[str]:
+async def replay(notifier: Notifier, ids: Iterable[str], by: Person) -> list[str]:
     """Queue the records' dead letters again. Returns their refs."""
 
     def queue(record: Record, delivery: Delivery) -> None:
         delivery.state, delivery.failures = "pending", 0
         delivery.due = delivery.since = record.transaction.at
         delivery.configured_at = None  # The worker's own settings say who the contacts are now.
-        record.note("replayed", by)
+        record.note("replayed", by.name, by)
 
     return await _edit_dead(notifier, ids, None, queue)
 
 
 async def dismiss(
-    notifier: Notifier, ids: Iterable[str], by: str, only: Collection[str] | None = None
+    notifier: Notifier, ids: Iterable[str], by: Person, only: Collection[str] | None = None
 ) -> list[str]:
     """Cancel the records' dead letters, or `only` those with these refs. Returns their refs."""
 
     def cancel(record: Record, delivery: Delivery) -> None:
+        by.must_handle(record.policy)
         delivery.state = "cancelled"
-        record.note("dismissed", by)
+        record.note("dismissed", by.name, by)
 
     return await _edit_dead(notifier, ids, only, cancel)
 

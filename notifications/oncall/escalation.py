@@ -44,7 +44,7 @@ def escalates(profile: Profile, report: Report) -> bool:
 
 
 def start(notifier: Notifier, transaction: Transaction, report: Report) -> None:
-    """Set the timer for a new report's first step, if it is one that escalates."""
+    """Set the timer for a new or reopened report's first step, if it is one that escalates."""
     if notifier.steps and escalates(notifier.profile, report):
         transaction.write("ZADD", transaction.keys.escalating, ms(transaction.at), report.id)
         _set_timer(transaction, later(notifier.steps[0].after, transaction.at))
@@ -106,8 +106,9 @@ async def _remind(notifier: Notifier, transaction: Transaction, step: int, group
             subject = summaries.create(transaction)
             summaries.join(transaction, subject.id, ids)
             taken = _Taken(step, group, ids, subject.id)
+    cause = subject.unused_cause(f"escalation{step}")
     for destination in notifier.group(group):
-        subject.put(destination.delivery(f"escalation{step}", transaction.at))
+        subject.put(destination.delivery(cause, transaction.at))
     return taken
 
 

@@ -85,10 +85,10 @@ async def _meant(notifier: Notifier, command: Command, implied: str, message_sid
 
 async def _apply(notifier: Notifier, phones: Sequence[Phone], id: str, state: State) -> _Answer:
     words, before = notifier.profile.replies, await notifier.records.get(id)
-    allowed = [each for each in phones if before and each.is_told_of(before.policy)]
+    allowed = [each for each in phones if before and each.person.handles(before.policy)]
     if not (before and allowed):
         return _Answer(words.unknown)
-    change = Change(state, by=allowed[0].address, open_at=_last_sent(before))
+    change = Change(state, by=allowed[0].person, open_at=_last_sent(before))
     if not (after := await change_one(notifier, id, change)):
         return _Answer(words.unknown)
     sentence = words.resolved if "resolved" in (state, after.state) else words.acknowledged

@@ -4,28 +4,27 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
-from typing import Annotated
-
-from pydantic import AfterValidator, Field
 
 from griot.config.log import log
+from griot.config.profile import WrongField
 from griot.config.text import clean
+from griot.notifications.clock import later
 from griot.notifications.figures import variants
 from griot.notifications.notifier import Notifier
 from griot.notifications.oncall import escalation
 from griot.notifications.oncall.views import NoticeView, ReportView, view
 from griot.notifications.reports import index, summaries
 from griot.notifications.reports.filing import set_state
+from griot.notifications.reports.people import Person
 from griot.notifications.reports.record import Record
 from griot.notifications.reports.report import STATES, Report, State, is_reference
-from griot.notifications.safeguarding import reminders
+from griot.notifications.safeguarding import keeping, reminders
 from griot.notifications.storage import undo, users
 from griot.notifications.storage.store import pieces
 from griot.notifications.storage.transaction import Transaction, transact
 
-MAX_NOTE = 1000
-Note = Annotated[str, Field(max_length=MAX_NOTE), AfterValidator(clean)]
 _CHANGED_AT_ONCE = 20
+_SECOND_TAP_SECONDS = 600
 
 
 class UnreadableRecord(Exception):
@@ -35,10 +34,10 @@ class UnreadableRecord(Exception):
 
 @dataclass(frozen=True)
 class Change:
-    """To acknowledge or to resolve, which never takes a state back; or to reopen, which pages nobody."""
+    """To acknowledge or resolve, which never takes a state back; or to reopen, which restarts reminders."""
 
     state: State
-    by: str
+    by: Person
     note: str = ""
     open_at: datetime | None = None
     """Leave alone what had been acknowledged by then."""
@@ -56,6 +55,8 @@ class Change:
         return "reopened" if self.state == "open" else self.state
 
     def applies_to(self, record: Record) -> bool:
+        if not self.by.handles(record.policy):
+            return False
         if self.undoes:
             return record.state == self.undoes
         if self.goes_back:
@@ -65,14 +66,14 @@ class Change:
         return STATES.index(self.state) > STATES.index(record.state)
 
 
-async def show(notifier: Notifier, id: str) -> ReportView | NoticeView | None:
+async def show(notifier: Notifier, person: Person, id: str) -> ReportView | NoticeView | None:
     """Everything that is known about one record. Raises UnreadableRecord."""
     if not (record := await notifier.records.get(id, extent="whole")):
         if not await notifier.records.is_sound(id):
             raise UnreadableRecord(id)
         return None
-    shown = await view(record)
-    if record.is_report and (conversation := record.report.conversation):
+    shown = await view(person, record)
+    if record.kind == "bug" and not person.sees_masked and (conversation := record.report.conversation):
         return shown.model_copy(
             update={"limited": await notifier.records.texts_past_limit(conversation, record.kind)}
         )
@@ -84,17 +85,25 @@ async def change_one(notifier: Notifier, id: str, change: Change) -> Record | No
     record = await notifier.records.get(id)
     if not record or record.kind == "event":
         return None
+    change.by.must_handle(record.policy)
     if record.is_report:
         changed = await change_reports(notifier, [id], change)
     else:
         changed = await change_reports(notifier, await summaries.covered(notifier.store, id), change, id)
     if change.note and not (changed and record.is_report):
-
-        async def add_note(record: Record) -> None:
-            _add_note(record, change.note)
-
-        await notifier.records.update(id, add_note)
+        await add_note(notifier, id, change.by, change.note)
     return await notifier.records.get(id, extent="whole")
+
+
+async def add_note(notifier: Notifier, id: str, by: Person, note: str) -> bool:
+    """Whether there is such a record. It changes no state."""
+
+    async def add(record: Record) -> bool:
+        by.must_handle(record.policy)
+        _add_note(record, by, note)
+        return True
+
+    return bool(await notifier.records.update(id, add))
 
 
 async def change_reports(notifier: Notifier, ids: Iterable[str], change: Change, *summary_ids: str) -> int:
@@ -123,17 +132,17 @@ async def change_reports(notifier: Notifier, ids: Iterable[str], change: Change,
     return count
 
 
-async def undo_change(notifier: Notifier, undo_id: str, by: str) -> int:
+async def undo_change(notifier: Notifier, undo_id: str, by: Person) -> int:
     """Put back the reports that nobody has changed since, and say how many."""
     count = 0
     for (before, after), ids in (await undo.read(notifier.store, undo_id)).items():
-        count += await change_reports(notifier, ids, Change(before, f"{by}, undoing", undoes=after))
+        count += await change_reports(notifier, ids, Change(before, by, undoes=after))
     await notifier.store.delete(notifier.keys.undo(undo_id))  # Last, so that an outage leaves it to repeat.
     return count
 
 
 async def _follow_reports(
-    notifier: Notifier, summary_ids: set[str], by: str, back_to: State | None = None
+    notifier: Notifier, summary_ids: set[str], by: Person, back_to: State | None = None
 ) -> None:
     """Give each summary the state of its least advanced report. Some may have just gone `back_to` one."""
 
@@ -156,13 +165,17 @@ async def _follow_reports(
 
 
 def _apply(notifier: Notifier, record: Record, change: Change) -> None:
+    if record.policy.withheld and change.state == "open":
+        reminders.start(notifier, record)
     set_state(record, change.state)
-    if record.is_report:
+    if record.policy.withheld:
+        keeping.follow_state(notifier, record)
+    elif record.is_report and change.state == "open":
+        escalation.start(notifier, record.transaction, record.report)
+    elif record.is_report:
         escalation.stop(record.transaction, record.id)
-    record.note(change.event, change.by)
-    _add_note(record, change.note)
-    if change.goes_back:
-        reminders.stop(record)
+    record.note(change.event, f"{change.by.name}, undoing" if change.undoes else change.by.name, change.by)
+    _add_note(record, change.by, change.note)
     for delivery in record.deliveries:
         if delivery.state in ("pending", "dead") and notifier.ends_with_acknowledgement(record, delivery):
             delivery.state = "cancelled"
@@ -170,13 +183,17 @@ def _apply(notifier: Notifier, record: Record, change: Change) -> None:
     notifier.announce(record, f"report.{change.event}")
 
 
-def _add_note(record: Record, note: str) -> None:
-    earlier = record.fields.get("note", "")
-    if note and note not in earlier.split("\n"):
-        record.set("note", f"{earlier}\n{note}".strip())
+def _add_note(record: Record, by: Person, typed: str) -> None:
+    """Raises WrongField."""
+    if len(note := clean(typed)) > record.policy.max_note:
+        raise WrongField("note", f"should have at most {record.policy.max_note:,} characters")
+    since = max(later(-_SECOND_TAP_SECONDS), record.resolved_at or record.created)
+    recent = [(each.event, each.by, each.detail) for each in record.timeline if each.at >= since]
+    if note and ("note", by.name, note) not in recent:
+        record.note("note", note, by)
 
 
-async def erase(notifier: Notifier, ids: Iterable[str]) -> int:
+async def erase(notifier: Notifier, ids: Iterable[str], by: Person) -> int:
     """Delete records with their deliveries, which cancels those still to be sent. Counts the reports."""
     count, affected = 0, set()
 
@@ -184,6 +201,8 @@ async def erase(notifier: Notifier, ids: Iterable[str]) -> int:
         record.delete()
         if record.is_report:
             _unlist(notifier, record.transaction, record.report, record.state)
+        if record.policy.withheld:
+            keeping.follow_deletion(record)
         return record
 
     for id in ids:
@@ -192,20 +211,23 @@ async def erase(notifier: Notifier, ids: Iterable[str]) -> int:
             affected.update(record.summaries)
         else:
             count += await notifier.records.delete_unreadable(id) and is_reference(id)
-    await _follow_reports(notifier, affected, "erasure")
+    await _follow_reports(notifier, affected, by)
     return count
 
 
-async def erase_report(notifier: Notifier, id: str, by: str) -> bool:
+async def erase_report(notifier: Notifier, id: str, by: Person) -> bool:
     """Whether there was one. The texts that were kept with it go too, unless another report shows them."""
     record = await notifier.records.get(id)
-    if (record and not record.is_report) or not await erase(notifier, [id]):
+    if record and not record.is_report:
+        return False
+    by.must_handle(record.policy if record else await notifier.records.policy_of_unreadable(id))
+    if not await erase(notifier, [id], by):
         return False
     if record and (conversation := record.report.conversation):
         kinds_left = {each.kind for each in await notifier.records.filed_from(conversation)}
         if record.kind not in kinds_left:
             await notifier.store.delete(notifier.keys.overflow(conversation, record.kind))
-    log.info("report.erased", extra={"report": id, "by": by})
+    log.info("report.erased", extra={"report": id, "by": by.name})
     return True
 
 

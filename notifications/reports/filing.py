@@ -1,5 +1,6 @@
 """A report's record together with the indexes that list it."""
 
+from griot.notifications.clock import from_ms
 from griot.notifications.reports import index
 from griot.notifications.reports.record import Record
 from griot.notifications.reports.records import Records
@@ -9,8 +10,8 @@ from griot.notifications.storage.transaction import Transaction
 
 
 def unless_deleted(transaction: Transaction, report: Report) -> None:
-    """Make the commit raise UserErased if someone has deleted it since it was filed."""
-    transaction.unless_erased(transaction.keys.deleted(report.id), report.created_at)
+    """Make the commit raise UserErased if someone has deleted it."""
+    transaction.unless_erased(transaction.keys.deleted(report.id), from_ms(0))
 
 
 def create_record(records: Records, transaction: Transaction, report: Report) -> Record:

@@ -10,6 +10,7 @@ from griot.config.schema import Severity, Source
 from griot.config.text import fold
 from griot.notifications.reports import phones
 from griot.notifications.reports.kinds import ReportKind
+from griot.notifications.reports.people import Person
 from griot.notifications.reports.period import Period
 from griot.notifications.reports.record import Record
 from griot.notifications.reports.report import Report, State
@@ -39,13 +40,15 @@ class Filters(Period, frozen=True):
         """Whether the lists alone tell which reports match."""
         return not (self.q or any(getattr(self, name) for name in _EQUAL))
 
-    def matches(self, record: Record) -> bool:
-        """All but the period, which a report's position tells."""
+    def matches(self, record: Record, person: Person) -> bool:
+        """All but the period, which a report's position tells. Nobody can search what they may not read."""
         if record.kind != self.kind or self.state not in (None, record.state):
             return False
         report = record.report
         if any(getattr(self, name) not in (None, getattr(report, name)) for name in ("severity", *_EQUAL)):
             return False
+        if report.policy.withheld and not person.is_lead:
+            return not self.q or self._names(report)
         if self.q and phones.is_number(self.q) and phones.belongs_to(self.q, report.user):
             return True
         return not self.q or self._names(report) or self._is_said_in(report)

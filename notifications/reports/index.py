@@ -34,6 +34,13 @@ async def latest_open(store: Store, kind: ReportKind, limit: int) -> dict[str, d
     return {id_at(each): from_ms(int(each[:13])) for page in pages for each in page}
 
 
+async def ids(store: Store, kind: ReportKind, *states: State) -> list[str]:
+    """All of them, newest first."""
+    indexes = [store.keys.listing(kind, *each).name for each in product(states, SEVERITIES)]
+    pages = await asyncio.gather(*(store.call("ZRANGE", index, 0, -1) for index in indexes))
+    return [id_at(each) for each in sorted((each for page in pages for each in page), reverse=True)]
+
+
 async def trim(store: Store) -> None:
     """Unlist expired reports. Age alone does not tell: one stored under a longer retention still exists."""
     old = f"({stamp(later(-store.keys.retention))}"

@@ -18,7 +18,8 @@ class Policy:
     group: str | None = None
     """The only contacts who are told, and who may reply. With none, the profile's on-call policy decides."""
     withheld: bool = False
-    """Its words go by email only. Other reports from the same conversation then quote no turns."""
+    """Its words are for the safeguarding role only. Other reports from its conversation then quote none."""
+    max_note: int = 1000
     urgent: bool = False
     """Its alerts go before the ordinary ones, whatever its severity."""
     may_wait: bool = False
@@ -31,7 +32,9 @@ class Policy:
 
 POLICIES: dict[str, Policy] = {
     "bug": Policy(may_wait=True, falls_back=True, escalates=True, announced=True),
-    "distress": Policy(title="Safeguarding report", group=SAFEGUARDING, withheld=True, urgent=True),
+    "distress": Policy(
+        title="Safeguarding report", group=SAFEGUARDING, withheld=True, urgent=True, max_note=10_000
+    ),
     "summary": Policy(title="Summary", urgent=True, may_wait=True, falls_back=True),
     "event": Policy(title="Event", announced=True),
 }

@@ -1,7 +1,7 @@
 """Recognising a telephone number however it is typed: with spaces, a trunk prefix, or no country code."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import phonenumbers
 
@@ -26,6 +26,27 @@ def ending(number: str) -> str:
 def belongs_to(number: str, user: Mapping[str, str] | None) -> bool:
     typed = _digits(number)
     return any(typed.endswith(known) or known.endswith(typed) for known in map(_digits, of_user(user)))
+
+
+def is_same(one: str, other: str) -> bool:
+    """Whether they are one whole number, which either may give without its country code."""
+    return _digits(one) in (_digits(other), _national(other)) or _national(one) == _digits(other)
+
+
+def are_one(numbers: Iterable[str]) -> bool:
+    """Whether at most one country's number is among them."""
+    return len({_digits(number) for number in numbers if _has_code(number)}) <= 1
+
+
+def _national(number: str) -> str | None:
+    try:
+        return str(phonenumbers.parse(f"+{_digits(number)}").national_number) if _has_code(number) else None
+    except phonenumbers.NumberParseException:
+        return None
+
+
+def _has_code(number: str) -> bool:
+    return "+" in number or phonenumbers.normalize_digits_only(number).startswith("00")
 
 
 def _digits(number: str) -> str:

@@ -8,9 +8,13 @@ One Redis hash holds it all, so that it is read, expired and erased as a whole:
     words                   JSON: what users' words add to an event's payload, until it is delivered
     screenshot              an app's image in base64, until the report's emails have gone
     token                   a digest of the owner of the report token that filed it
-    note                    what was said of it when it was resolved
+    note                    from version 0.2: its notes, which are now lines of the timeline
     d:<name>                a delivery, as JSON
     t:<time>:<event>        a line of the timeline
+    by:<time>:<event>       the person who did that
+    b:<fingerprint>         words that were moved from a bug report to this safeguarding report
+    swept                   when its conversations' bug reports last lost their words
+    erased                  its user was erased, so it is deleted once it has been resolved
     fallback                the group that was tried after a failed ping
     reminded                how many reminders a safeguarding report has had since they began
     c:<id>                  when a report joined this summary, in milliseconds; version 0.1 wrote 1
@@ -19,6 +23,7 @@ One Redis hash holds it all, so that it is read, expired and erased as a whole:
 
 from datetime import datetime
 from functools import cached_property
+from itertools import chain, count
 from typing import Any, Literal, Self, cast
 
 from pydantic import BaseModel, Field, TypeAdapter
@@ -26,6 +31,7 @@ from pydantic import BaseModel, Field, TypeAdapter
 from griot.config.text import with_prefix
 from griot.notifications.clock import from_ms, ms
 from griot.notifications.reports.kinds import POLICIES, REPORT_KINDS, Kind, Policy
+from griot.notifications.reports.people import Person
 from griot.notifications.reports.report import STATES, Report, State
 from griot.notifications.reports.turns import Turn
 from griot.notifications.storage import backlog, jobs
@@ -34,6 +40,8 @@ from griot.notifications.storage.transaction import Transaction
 
 DeliveryState = Literal["pending", "sending", "sent", "delivered", "dead", "summarised", "cancelled"]
 
+ERASURE = "erasure"
+"""The cause of the alert which says that a safeguarding report's user has been erased."""
 IN_SUMMARY = ", in summary "
 """Comes before a summary's id in the timeline's line for an escalation step."""
 
@@ -59,7 +67,7 @@ class Delivery(BaseModel):
     """When the settings that named its recipient were read."""
     lane: str
     cause: str
-    """`alert`, `fallback`, `escalation<N>`, `words<N>`, or the event that a subscriber asked for."""
+    """`alert`, `fallback`, `escalation<N>`, `words<N>`, `erasure`, or a subscriber's event."""
     words: tuple[int, int] | None = None
     """The numbers of the first and last statement of distress that it tells of. A reminder has none."""
     state: DeliveryState = "pending"
@@ -102,6 +110,8 @@ class TimelineEntry(BaseModel):
     at: datetime
     event: str
     detail: str
+    by: str | None = None
+    """The person, unless Griot did it."""
 
 
 class Record:
@@ -214,13 +224,21 @@ class Record:
 
     @property
     def timeline(self) -> list[TimelineEntry]:
-        lines = sorted(
-            (*name.split(":", 1), detail) for name, detail in with_prefix(self.fields, "t:").items()
-        )
-        entries = [
-            TimelineEntry(at=from_ms(int(at)), event=event, detail=detail) for at, event, detail in lines
-        ]
-        return [TimelineEntry(at=self.created, event="created", detail=""), *entries]
+        entries = [TimelineEntry(at=self.created, event="created", detail="")]
+        for name, detail in sorted(with_prefix(self.fields, "t:").items()):
+            at, event = name.split(":", 1)
+            by = self.fields.get(f"by:{name}")
+            entries.append(TimelineEntry(at=from_ms(int(at)), event=event, detail=detail, by=by))
+        return entries
+
+    def notes(self, since: datetime | None = None) -> str | None:
+        """As one text, after any that version 0.2 stored."""
+        entries = (each for each in self.timeline if each.event == "note" and each.at >= (since or each.at))
+        return "\n".join(filter(None, [self.fields.get("note"), *(each.detail for each in entries)])) or None
+
+    @property
+    def moved_words(self) -> tuple[str, ...]:
+        return tuple(sorted(with_prefix(self.fields, "b:").values()))
 
     @property
     def resolved_at(self) -> datetime | None:
@@ -251,8 +269,20 @@ class Record:
         if self.fields.pop(field, None) is not None:
             self.transaction.write("HDEL", self.key, field)
 
-    def note(self, event: str, detail: str = "") -> None:
-        self.set(f"t:{ms(self.transaction.at)}:{event}", detail)
+    def note(self, event: str, detail: str = "", by: Person | None = None) -> None:
+        at, name = ms(self.transaction.at), by.name if by else None
+        while f"t:{at}:{event}" in self.fields:
+            if (self.fields[f"t:{at}:{event}"], self.fields.get(f"by:{at}:{event}")) == (detail, name):
+                return
+            at += 1
+        self.set(f"t:{at}:{event}", detail)
+        if name:
+            self.set(f"by:{at}:{event}", name)
+
+    def unused_cause(self, cause: str) -> str:
+        """So that a second round of reminders neither replaces the first, nor is taken for its repeat."""
+        used = {delivery.cause for delivery in self.deliveries}
+        return next(each for each in chain([cause], (f"{cause}.{n}" for n in count(2))) if each not in used)
 
     def put(self, delivery: Delivery) -> None:
         """Write a delivery, and keep the job queue and the backlog in step with it."""

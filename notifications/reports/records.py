@@ -6,8 +6,10 @@ it is asked for. Many records are read a piece at a time, so that a tool call ne
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from contextlib import suppress
 from typing import Literal, TypeVar
 
+from griot.notifications.reports.kinds import POLICIES, Policy
 from griot.notifications.reports.record import Record, mark_deleted
 from griot.notifications.reports.report import Report
 from griot.notifications.storage import backlog
@@ -89,6 +91,12 @@ class Records:
         record.check()
         return record
 
+    async def policy_of_unreadable(self, id: str) -> Policy:
+        """A bug's, if not even its kind can be read."""
+        with suppress(DamagedKey, KeyError):
+            return POLICIES[await self._store.call("HGET", self._keys.record(id).name, "kind")]
+        return POLICIES["bug"]
+
     async def delete_unreadable(self, id: str) -> bool:
         """Whether there was one to delete. Its entry in the lists, an id and a time, is trimmed later."""
         if deleted := await self.existing([id]):
@@ -138,8 +146,19 @@ class Records:
         for conversation in report.conversations:
             transaction.write("SREM", self._keys.filed(conversation), report.id)
 
-    async def ids_filed_from(self, conversation: Conversation) -> list[str]:
-        return sorted(await self._store.call("SMEMBERS", self._keys.filed(conversation).name))
+    async def ids_filed_from(
+        self, conversation: Conversation, transaction: Transaction | None = None
+    ) -> list[str]:
+        """The `transaction` commits only if none is added meanwhile."""
+        ids = sorted(await self._store.call("SMEMBERS", self._keys.filed(conversation).name))
+        if transaction:
+            transaction.expect_size("SCARD", self._keys.filed(conversation), len(ids))
+        return ids
+
+    async def expiring(self, ids: Iterable[str]) -> set[str]:
+        """Those that exist, and have a lifetime."""
+        lifetimes = {id: self._store.call("TTL", self._keys.record(id).name) for id in set(ids)}
+        return {id for id, seconds in lifetimes.items() if await seconds >= 0}
 
     async def filed_from(self, conversation: Conversation) -> list[Record]:
         """The reports from a conversation."""

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from griot.notifications.reports import index, phones
 from griot.notifications.reports.filters import Filters
+from griot.notifications.reports.people import Person
 from griot.notifications.reports.record import Record
 from griot.notifications.reports.records import Extent, Records
 from griot.notifications.reports.report import STATES, State, is_reference, reference
@@ -27,8 +28,10 @@ _SAMPLE = 1000
 class Search:
     """Gives each record that matches. It reads at most `max_read`, or all of them for None."""
 
-    def __init__(self, store: Store, filters: Filters, max_read: int | None, extent: Extent = "head") -> None:
-        self._extent = extent
+    def __init__(
+        self, store: Store, person: Person, filters: Filters, max_read: int | None, extent: Extent = "head"
+    ) -> None:
+        self._person, self._extent = person, extent
         self._store, self._filters, self._max_read = store, filters, max_read
         self._records = Records(store)
         self.cursor: str | None = None
@@ -47,7 +50,7 @@ class Search:
                 by_id = {index.id_at(position): position for position in piece}
                 last = positions[-1] if is_last else None
                 async for record in self._records.each(by_id, self._extent):
-                    if self._filters.matches(record):
+                    if self._filters.matches(record, self._person):
                         self.cursor = None if by_id[record.id] == last else by_id[record.id]
                         yield record
                 self.cursor = piece[-1]
@@ -60,7 +63,7 @@ class Search:
         ids = await self._meant_by(filters.q) if filters.q and not filters.cursor else set()
         older = (each for each in await self._positions_of(ids) if filters.oldest <= each < str(self.cursor))
         async for record in self._records.each(map(index.id_at, sorted(older, reverse=True)), self._extent):
-            if filters.matches(record):
+            if filters.matches(record, self._person):
                 yield record
 
     async def _positions(self) -> AsyncIterator[tuple[list[str], bool]]:
@@ -122,9 +125,9 @@ class Matches(NamedTuple):
     """Older reports were not read, and may match. `next` goes on with them."""
 
 
-async def find(store: Store, filters: Filters) -> Matches:
+async def find(store: Store, person: Person, filters: Filters) -> Matches:
     """A page of reports, newest first."""
-    search, ids = Search(store, filters, MAX_READ), []
+    search, ids = Search(store, person, filters, MAX_READ), []
     async for record in search:
         ids.append(record.id)
         if len(ids) == filters.limit:
@@ -140,7 +143,7 @@ class Overview(NamedTuple):
     """The newest of them, if there are very many."""
 
 
-async def overview(store: Store, filters: Filters) -> Overview:
+async def overview(store: Store, person: Person, filters: Filters) -> Overview:
     """Whatever state and page the filters ask for."""
     by_state = {
         state: filters.model_copy(update={"state": state, "cursor": None}) for state in (None, *STATES)
@@ -148,10 +151,10 @@ async def overview(store: Store, filters: Filters) -> Overview:
     counts, still_open = Counter[State](), Tally()
     if filters.is_indexed:
         sizes = await asyncio.gather(*(index.size(store, by_state[state]) for state in STATES))
-        async for record in Search(store, by_state["open"], _SAMPLE):
+        async for record in Search(store, person, by_state["open"], _SAMPLE):
             still_open.add(record)
         return Overview(Counter(dict(zip(STATES, sizes, strict=True))), False, still_open)
-    search = Search(store, by_state[None], MAX_READ)
+    search = Search(store, person, by_state[None], MAX_READ)
     async for record in search:
         counts[record.state] += 1
         if record.state == "open":

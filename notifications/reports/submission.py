@@ -60,7 +60,7 @@ class Submission:
     limit: Quota | None = None
     """The limit of its conversation, with which its text is kept if it is refused."""
     withheld_description: str = ""
-    """The description as it was given, if that was distress. It is never stored, but tells repeats apart."""
+    """The description as it was given, if that was distress. Only a safeguarding report may keep it."""
     after: str = ""
     """A report with the same words that it does not join. Its limits then take it for a new one."""
     screenshot: Screenshot | None = None
@@ -73,6 +73,12 @@ class Submission:
     @property
     def fingerprint(self) -> str:
         return fingerprint(self.withheld_description or self.report.description)
+
+    @property
+    def looked_up_at(self) -> datetime:
+        """When its user was. An erasure since then covers it."""
+        read_at = (self.conversation_state and self.conversation_state.read_at) or self.report.created_at
+        return self.token.issued_at if self.token else read_at
 
     @property
     def deadline(self) -> float:
@@ -94,9 +100,7 @@ class Submission:
 
     def unless_erased(self, transaction: Transaction) -> None:
         """Make the commit raise UserErased if the user has been erased since they were looked up."""
-        read_at = (self.conversation_state and self.conversation_state.read_at) or self.report.created_at
-        since = self.token.issued_at if self.token else read_at
-        users.unless_erased(transaction, since, self.report.user_id, self.report.conversations)
+        users.unless_erased(transaction, self.looked_up_at, self.report.user_id, self.report.conversations)
 
     def without_evidence(self) -> Self:
         """Without its turns and screenshot, for a report from where there was distress, or may have been."""

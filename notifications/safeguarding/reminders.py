@@ -6,7 +6,6 @@ from functools import partial
 from griot.notifications.clock import later, ms, now
 from griot.notifications.notifier import Notifier
 from griot.notifications.reports.record import Record
-from griot.notifications.reports.report import Report
 from griot.notifications.storage import jobs
 from griot.notifications.storage.transaction import Transaction, transact
 
@@ -15,22 +14,17 @@ _DEFAULT_SECONDS = 300
 _COUNT = "reminded"
 _OVER = "over"
 
-TellOnCall = Callable[[Report], Awaitable[None]]
+TellOnCall = Callable[[Record], Awaitable[None]]
 
 
 def start(notifier: Notifier, record: Record) -> None:
-    """For a report that is new or has further words, before it is reopened. Reminders under way go on."""
+    """For a report that is new, has further words or is about to be reopened. Reminders under way go on."""
     if record.state == "open" and record.fields.get(_COUNT, _OVER) != _OVER:
         record.expect_unchanged(_COUNT)
     elif notifier.audience(record.report):
         _schedule(record, 0, _interval(notifier))
     else:  # The engineer is told at once, but not of every further word.
         _schedule(record, REMINDERS, _interval(notifier) if _COUNT in record.fields else 0)
-
-
-def stop(record: Record) -> None:
-    if _COUNT in record.fields:
-        record.set(_COUNT, _OVER)
 
 
 async def remind(notifier: Notifier, tell_on_call: TellOnCall) -> None:
@@ -53,8 +47,8 @@ async def _step(notifier: Notifier, tell_on_call: TellOnCall, id: str, transacti
     is_unanswered = record.state == "open" and count != _OVER
 
     if is_unanswered and int(count) < REMINDERS:
-        step, last = int(count) + 1, record.report.last_number
-        cause = f"escalation{step}.{last}" if last else f"escalation{step}"
+        step = int(count) + 1
+        cause = record.unused_cause(f"escalation{step}")
         for contact in notifier.audience(record.report):
             record.put(contact.delivery(cause, transaction.at))
         record.note("escalated", str(record.policy.group))
@@ -62,7 +56,7 @@ async def _step(notifier: Notifier, tell_on_call: TellOnCall, id: str, transacti
         return
 
     if is_unanswered:
-        await tell_on_call(record.report)
+        await tell_on_call(record)
         record.note("escalated", "on call, by reference")
     record.set(_COUNT, _OVER)
     transaction.write("ZREM", key, id)

@@ -1,5 +1,6 @@
 """Saving distress. Every new statement is stored and emailed. Only the alerts are grouped."""
 
+import asyncio
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from datetime import datetime
@@ -13,12 +14,12 @@ from griot.notifications.reports.filing import create_record, set_state, unless_
 from griot.notifications.reports.record import Delivery, Record
 from griot.notifications.reports.report import Statement, fingerprint, new_reference
 from griot.notifications.reports.submission import Submitted
-from griot.notifications.safeguarding import reminders, withholding
+from griot.notifications.safeguarding import keeping, reminders, removal, withholding
 from griot.notifications.safeguarding.submission import DistressSubmission
 from griot.notifications.safeguarding.withholding import Heard
 from griot.notifications.storage import jobs, users
 from griot.notifications.storage.keys import DAY
-from griot.notifications.storage.transaction import Transaction, transact
+from griot.notifications.storage.transaction import Transaction, UserErased, transact
 
 EMAIL_GAP_SECONDS = 10
 PING_GAP_SECONDS = 180
@@ -32,14 +33,23 @@ class SavedDistress(NamedTuple):
     """Those of the record that this request has added, or has said again."""
 
 
+class _Begun(NamedTuple):
+    heard: Heard
+    statements: Sequence[Statement]
+    was_erased: bool
+    """Its user was, while it was on its way. That covers what a history repeats, not what was just said."""
+
+
 async def save_distress(notifier: Notifier, submission: DistressSubmission) -> SavedDistress:
     """Raises UserErased."""
 
     async def add(transaction: Transaction) -> SavedDistress:
-        heard = await _begin(transaction, submission)
+        heard, statements, was_erased = await _begin(notifier, transaction, submission)
         live = await _live_report(notifier, transaction, heard, submission)
-        if new := [each for each in submission.statements if _is_new(each, heard, live)]:
+        if new := [each for each in statements if _is_new(each, heard, live)]:
             record = await _add(notifier, transaction, heard, live, replace(submission, statements=new))
+            if was_erased:
+                keeping.hold(notifier, record, by=None)
             return SavedDistress(Submitted("reported", record.id), record, new)
         earlier = next((_report_of(each, heard) for each in submission.statements), "")
         said_again = [each for each in submission.statements if not each.from_history]
@@ -57,7 +67,7 @@ async def save_confirmed_distress(
     """
 
     async def add(transaction: Transaction) -> Record | None:
-        heard = await _begin(transaction, submission)
+        heard, statements, was_erased = await _begin(notifier, transaction, submission)
         unless_deleted(transaction, submission.report)
         record = await notifier.records.get(submission.report.id, transaction)
         if record and (record.kind, record.conversations[:1]) != (
@@ -66,12 +76,12 @@ async def save_confirmed_distress(
         ):
             record = None  # Another has taken the reference.
         stored = record.report if record else None
-        if new := [
-            each for each in submission.statements if not stored or stored.number_of(each.text) is None
-        ]:
+        if new := [each for each in statements if not stored or stored.number_of(each.text) is None]:
             record = await _add(
                 notifier, transaction, heard, record, replace(submission, statements=new), told
             )
+            if was_erased:
+                keeping.hold(notifier, record, by=None)
         if record:
             amend(record)
         return record if submission.statements else None
@@ -79,13 +89,21 @@ async def save_confirmed_distress(
     return await transact(notifier.store, add, replicated=True)
 
 
-async def _begin(transaction: Transaction, submission: DistressSubmission) -> Heard:
+async def _begin(notifier: Notifier, transaction: Transaction, submission: DistressSubmission) -> _Begun:
     """Whether or not anything is new, its conversations are withheld from now on."""
-    key = submission.heard_key(transaction.keys)
-    submission.unless_erased(transaction)
+    key, report = submission.heard_key(transaction.keys), submission.report
+    heard, was_erased = await asyncio.gather(
+        withholding.read_heard(transaction, key),
+        users.erased_since(transaction, submission.looked_up_at, report.user_id, report.conversations),
+    )
+    statements = [each for each in submission.statements if not (was_erased and each.from_history)]
+    if was_erased and not statements:
+        raise UserErased
+    if not statements:
+        await removal.sweep(notifier, transaction, submission.report, submission.subjects, into=None)
     withholding.mark(transaction, submission.subjects)
     transaction.renew(key)
-    return await withholding.read_heard(transaction, key)
+    return _Begun(heard, statements, was_erased)
 
 
 async def _add(
@@ -103,6 +121,8 @@ async def _add(
     else:
         record = await _open(notifier, transaction, submission)
     _alert(notifier, record, first, told)
+    await removal.sweep(notifier, transaction, submission.report, submission.subjects, record)
+    keeping.follow_state(notifier, record)
     if (
         submission.conversation_state
         and submission.conversation_state.ended

@@ -14,8 +14,8 @@ from griot.notifications.reports.report import (
     as_stored,
 )
 from griot.notifications.reports.submission import MAX_FURTHER_WORDS, Submission
-from griot.notifications.safeguarding.withholding import Subject
-from griot.notifications.storage.keys import Key, Keys, digest
+from griot.notifications.safeguarding.withholding import Subject, subjects_of_distress
+from griot.notifications.storage.keys import Key, Keys
 from griot.notifications.storage.store import RedisRefused
 
 
@@ -49,11 +49,7 @@ class DistressSubmission(Submission):
 
     @property
     def subjects(self) -> list[Subject]:
-        """Its conversations, and whoever said it."""
-        owner = self.report.user_id or self.owner
-        return (
-            [*self.report.conversations, ("owner", digest(owner))] if owner else [*self.report.conversations]
-        )
+        return subjects_of_distress(self.report, self.owner)
 
     def heard_key(self, keys: Keys) -> Key:
         return keys.heard(*(self.report.conversation or ("user", self.owner or self.report.id)))

@@ -3,14 +3,15 @@
 A conversation is withheld once it has had distress, or has been erased. No bug report quotes its turns.
 """
 
-from collections.abc import Iterable
-from itertools import islice
+import asyncio
+from collections.abc import Collection, Iterable, Iterator
+from itertools import islice, starmap
 
 from pydantic import BaseModel
 
 from griot.notifications.reports.record import Record
 from griot.notifications.reports.report import Report
-from griot.notifications.storage.keys import Key, digest
+from griot.notifications.storage.keys import Key, Keys, digest
 from griot.notifications.storage.transaction import Transaction
 
 MAX_SEEN = 1000
@@ -29,26 +30,49 @@ def subjects_of(report: Report, token_digest: str | None) -> list[Subject]:
     return [*report.conversations, ("owner", owner)] if owner and is_from_app else [*report.conversations]
 
 
+def subjects_of_distress(report: Report, owner: str | None = None) -> list[Subject]:
+    """Its conversations, and whoever said it."""
+    owner = report.user_id or owner
+    return [*report.conversations, ("owner", digest(owner))] if owner else [*report.conversations]
+
+
 def mark(transaction: Transaction, subjects: Iterable[Subject]) -> None:
     for subject in subjects:
         transaction.write("HSET", transaction.keys.withheld(subject), _MARK, 1)
 
 
 def expect_unmarked(transaction: Transaction, subjects: Iterable[Subject]) -> None:
-    for subject in subjects:
-        transaction.expect(transaction.keys.withheld(subject), _MARK, None)
+    for key, field in _marks(transaction.keys, subjects):
+        transaction.expect(key, field, None)
 
 
 async def any_marked(transaction: Transaction, subjects: Iterable[Subject]) -> bool:
-    return any([await transaction.read(transaction.keys.withheld(each), _MARK) for each in subjects])
+    return any(await asyncio.gather(*starmap(transaction.read, _marks(transaction.keys, subjects))))
+
+
+def _marks(keys: Keys, subjects: Iterable[Subject]) -> Iterator[tuple[Key, str]]:
+    """Either is enough, in case Redis has lost the other."""
+    for subject in subjects:
+        yield keys.withheld(subject), _MARK
+        yield keys.heard(*subject), _FIELD
+
+
+async def applies(transaction: Transaction, subjects: Collection[Subject]) -> bool:
+    """Whether any of them is marked, or may have been."""
+    has_doubt = bool(subjects) and await transaction.store.server.has_evicted()
+    return has_doubt or await any_marked(transaction, subjects)
+
+
+def subjects_of_record(record: Record) -> list[Subject]:
+    """Of a bug report or an event."""
+    if record.is_report:
+        return subjects_of(record.report, record.fields.get("token"))
+    return [*record.conversations]
 
 
 async def covers(record: Record) -> bool:
     """Whether a bug report's or an event's words are withheld."""
-    subjects = (
-        subjects_of(record.report, record.fields.get("token")) if record.is_report else record.conversations
-    )
-    return await any_marked(record.transaction, subjects)
+    return await applies(record.transaction, subjects_of_record(record))
 
 
 class Heard(BaseModel):

@@ -89,6 +89,14 @@ class EndGrace(_Job, frozen=True):
     conversation_id: str
 
 
+class FinishErasure(_Job, frozen=True):
+    name: Literal["finish_erasure"] = "finish_erasure"
+    lane: str = ULTRAVOX
+    report_id: str
+    """A safeguarding report that its user's erasure has held."""
+    call_id: str | None
+
+
 class CompareVariants(_Job, frozen=True):
     name: Literal["compare_arms"] = "compare_arms"
     due_ms: int
@@ -109,6 +117,7 @@ Job = (
     | RunTool
     | CheckUse
     | EndGrace
+    | FinishErasure
     | CompareVariants
     | Housekeeping
 )

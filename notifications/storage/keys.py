@@ -23,6 +23,8 @@ class Key(NamedTuple):
     """Whether each write starts the lifetime again."""
     statistic: bool = False
     """If so, a write that it refuses is logged, and the rest of the transaction goes ahead."""
+    may_be_kept: bool = False
+    """An unresolved safeguarding report may have taken its lifetime away. No write then gives it one."""
 
 
 class Conversation(NamedTuple):
@@ -93,11 +95,11 @@ class Keys:
 
     def record(self, id: str) -> Key:
         """Hash: a report, summary or event, with its deliveries and timeline."""
-        return Key(f"{self._core}:record:{id}", self.retention, sliding=False)
+        return Key(f"{self._core}:record:{id}", self.retention, sliding=False, may_be_kept=True)
 
     def listing(self, kind: str, state: str, severity: str) -> Key:
         """Sorted set, in lexical order: creation time followed by report id."""
-        return self._shared(f"list:{kind}:{state}:{severity}", self._index)
+        return self._keepable(f"list:{kind}:{state}:{severity}")
 
     def call(self, call_digest: str) -> Key:
         """Hash: a call's record."""
@@ -113,7 +115,7 @@ class Keys:
 
     def user(self, user_id: str) -> Key:
         """Sorted set: what is held about a user, for erasure."""
-        return self._shared(f"user:{digest(user_id)}", self._index)
+        return self._keepable(f"user:{digest(user_id)}")
 
     def quota(self, name: str, *owner: str, seconds: int | None = None) -> Key:
         """Hash: what was spent, and when. With no `seconds`, it lasts as long as a call's context."""
@@ -128,7 +130,7 @@ class Keys:
         return self._shared(f"request:{digest(route, idempotency_key)}", DAY)
 
     def erased(self, *owner: str) -> Key:
-        """Hash: when a user or a conversation was last erased, and the user's `filed` keys.
+        """Hash: when a user or a conversation was last erased, by Redis's clock, and the user's `filed` keys.
 
         It outlasts any report token, which would otherwise bring the user back.
         """
@@ -143,7 +145,7 @@ class Keys:
 
     def withheld(self, subject: tuple[str, str]) -> Key:
         """Hash: exists once a conversation or a user has had distress, or a conversation has been erased."""
-        return self._shared(f"private:{digest(*subject)}", self._index)
+        return self._keepable(f"private:{digest(*subject)}")
 
     def heard(self, *owner: str) -> Key:
         """Hash: which statements of distress a conversation or an app's user has made."""
@@ -159,7 +161,7 @@ class Keys:
 
     def filed(self, conversation: Conversation) -> Key:
         """Set: the reports filed from a conversation."""
-        return self._shared(f"filed:{digest(*conversation)}", self._index)
+        return self._keepable(f"filed:{digest(*conversation)}")
 
     def phone(self, destination: str) -> Key:
         """Hash: a phone's recent pings, its open summary and its latest alert."""
@@ -208,6 +210,9 @@ class Keys:
         """The prefix of a lane's keys in version 0.1. On a cluster it is a hash tag."""
         name = f"{self.root}:tasks:{lane}"
         return f"{{{name}}}" if tagged else name
+
+    def _keepable(self, name: str) -> Key:
+        return Key(f"{self._core}:{name}", self._index, may_be_kept=True)
 
     def _shared(self, name: str, seconds: int) -> Key:
         return Key(f"{self._core}:{name}", seconds)

@@ -18,6 +18,7 @@ from redis.exceptions import TimeoutError as Silent
 
 from griot.config.log import log
 from griot.config.settings import Storage
+from griot.notifications.clock import ms, now
 from griot.notifications.storage.connection import REDIS_FAULTS, close, connect, drop_idle
 from griot.notifications.storage.keys import Key, Keys
 
@@ -126,6 +127,7 @@ class Store:
         self.keys = Keys(storage)
         self.redis = connect(storage)
         self.is_cluster = isinstance(self.redis, RedisCluster)
+        self.server = Server(self)
         self.timer_soon = asyncio.Event()
         """Set when this process adds a job that is due before its worker would next look."""
         # Apart, so that a missing replica or a cluster's lost node holds up only the commands that need it.
@@ -199,6 +201,41 @@ class Store:
             return {}
         await self.redis.initialize()
         return {"target_nodes": self.redis.get_node_from_key(self.keys.probe.name)}
+
+
+class Server:
+    """What is known of Redis itself. Each fact is asked for again once it is a little old."""
+
+    _TIME = Script("local time = redis.call('TIME') return time[1] * 1000 + math.floor(time[2] / 1000)")
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._offset, self._offset_at = 0, 0
+        self._has_evicted, self._evictions_at = False, -math.inf
+
+    async def clock(self) -> int:
+        """In milliseconds. Erasures are timed by it, since processes' own clocks differ."""
+        try:
+            return int(await self._store.run(self._TIME, [self._store.keys.probe]))
+        except RedisRefused:  # A host may disable TIME.
+            return ms(now())
+
+    async def clock_offset(self) -> int:
+        """What to add to one of our times. It errs on the early side, and is 0 if the clocks may agree."""
+        if abs((before := ms(now())) - self._offset_at) > 1000:
+            theirs, after = await self.clock(), ms(now())
+            self._offset, self._offset_at = 0 if before <= theirs <= after else theirs - after, after
+        return self._offset
+
+    async def has_evicted(self) -> bool:
+        """Whether it has dropped keys to make room, and still may. A key's absence then proves nothing."""
+        if time.monotonic() > self._evictions_at + 0.2:
+            self._evictions_at = time.monotonic()
+            info = await self._store.server_info()
+            self._has_evicted = (
+                bool(info.get("evicted_keys")) and info.get("maxmemory_policy") != "noeviction"
+            )
+        return self._has_evicted
 
 
 class _Batcher:

@@ -10,7 +10,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from datetime import datetime
 from functools import cached_property
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 from pydantic import BaseModel
 from pydantic_core import to_json
@@ -77,6 +77,9 @@ for _, expected in ipairs(plan.expected) do
   local found = redis.call('HGET', KEYS[expected.key], expected.field) or ''
   if found ~= expected.value then return {'conflict'} end
 end
+for _, size in ipairs(plan.sizes) do
+  if redis.call(size.command, KEYS[size.key]) ~= size.value then return {'conflict'} end
+end
 
 -- 5. Refuse a key that holds the wrong type. Each write is a command, its key, then its arguments.
 local WANTED = {HSET='hash', HDEL='hash', SADD='set', SREM='set', XADD='stream', RPUSH='list',
@@ -94,9 +97,13 @@ for _, write in ipairs(plan.writes) do
   end
 end
 
--- 6. Write.
-local outcome = {'done'}
+-- 6. Write, having noted which keys are being kept with no lifetime.
+local outcome, is_kept = {'done'}, {}
+for _, position in ipairs(plan.may_be_kept) do
+  is_kept[position] = held[position] ~= 'none' and redis.call('TTL', KEYS[position]) == -1
+end
 for _, write in ipairs(plan.writes) do
+  if write[1] == 'PERSIST' then is_kept[write[2]] = true end
   local result = redis.pcall(write[1], KEYS[write[2]], unpack(write, 3))
   if type(result) == 'table' and result.err then
     local is_damaged = string.find(result.err, 'WRONGTYPE') or string.find(result.err, 'integer')
@@ -108,8 +115,10 @@ end
 -- 7. Set lifetimes. None is ever shortened: an index must outlive what older settings stored.
 for _, lifetime in ipairs(plan.lifetimes) do
   local position, seconds, sliding = unpack(lifetime)
-  local left = held[position] == 'none' and -1 or redis.call('TTL', KEYS[position])
-  if left == -1 or (sliding and left < seconds) then redis.call('EXPIRE', KEYS[position], seconds) end
+  if not is_kept[position] then
+    local left = held[position] == 'none' and -1 or redis.call('TTL', KEYS[position])
+    if left == -1 or (sliding and left < seconds) then redis.call('EXPIRE', KEYS[position], seconds) end
+  end
 end
 if plan.commit then redis.call('SET', KEYS[plan.commit.key], 1, 'EX', plan.commit.lifetime) end
 return outcome
@@ -135,6 +144,7 @@ class Transaction:
         self._written: dict[Key, int] = {}
         self._quotas: list[tuple[Quota, str]] = []
         self._expected: list[dict[str, str | int]] = []
+        self._sizes: list[dict[str, str | int]] = []
         self._erasures: list[dict[str, int]] = []
         self._writes: list[tuple[str | int, ...]] = []
 
@@ -146,6 +156,10 @@ class Transaction:
     def expect(self, key: Key, field: str, value: str | None) -> None:
         """Commit only if a hash field still has this value, or is still absent."""
         self._expected.append({"key": self._position(key), "field": field, "value": value or ""})
+
+    def expect_size(self, command: Literal["SCARD", "ZCARD"], key: Key, size: int) -> None:
+        """Commit only if a set still has this many members."""
+        self._sizes.append({"command": command, "key": self._position(key), "value": size})
 
     def unless_erased(self, key: Key, since: datetime) -> None:
         """Commit only if this mark of erasure is absent, or older than `since`."""
@@ -195,7 +209,7 @@ class Transaction:
         """Raises Conflict, Duplicate, LimitReached or UserErased, having written nothing."""
         if not self._written:
             return
-        plan = self._plan()
+        plan = self._plan(await self.store.server.clock_offset() if self._erasures else 0)
         match await self.store.run(_COMMIT, list(self._positions), plan, replicated=replicated):
             case ["conflict"]:
                 raise Conflict
@@ -211,7 +225,7 @@ class Transaction:
         for callback in self.after_commit:
             callback()
 
-    def _plan(self) -> bytes:
+    def _plan(self, clock_offset: int) -> bytes:
         quotas = [
             {
                 "key": self._written[quota.key],
@@ -228,9 +242,11 @@ class Transaction:
             "now": str(ms(self.at)),
             "quotas": quotas,
             "expected": self._expected,
-            "erasures": self._erasures,
+            "sizes": self._sizes,
+            "erasures": [each | {"since": max(each["since"] + clock_offset, 1)} for each in self._erasures],
             "writes": self._writes,
             "statistics": [position for key, position in written if key.statistic],
+            "may_be_kept": [position for key, position in written if key.may_be_kept],
             "lifetimes": [(position, key.seconds, key.sliding) for key, position in written],
         }
         if not quotas:
@@ -277,6 +293,10 @@ async def spend_one(store: Store, key: Key, limit: int) -> bool:
     except LimitReached:
         return False
     return True
+
+
+async def start_afresh(store: Store, quota_key: Key) -> None:
+    await store.delete(quota_key)
 
 
 async def refund(store: Store, *quotas: Quota) -> None:

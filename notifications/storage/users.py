@@ -24,6 +24,12 @@ def add_record(transaction: Transaction, user_id: str | None, record_id: str) ->
         transaction.index(transaction.keys.user(user_id), f"{_RECORD}:{record_id}")
 
 
+def keep_record(transaction: Transaction, user_id: str, record_id: str) -> None:
+    """Until it is removed."""
+    add_record(transaction, user_id, record_id)
+    transaction.write("ZADD", transaction.keys.user(user_id), "+inf", f"{_RECORD}:{record_id}")
+
+
 def remove_record(transaction: Transaction, user_id: str | None, record_id: str) -> None:
     if user_id:
         transaction.write("ZREM", transaction.keys.user(user_id), f"{_RECORD}:{record_id}")
@@ -34,8 +40,11 @@ def add_conversation(transaction: Transaction, user_id: str | None, conversation
         transaction.index(transaction.keys.user(user_id), ":".join(conversation))
 
 
-async def holdings(store: Store, user_id: str) -> Holdings:
+async def holdings(store: Store, user_id: str, transaction: Transaction | None = None) -> Holdings:
+    """The `transaction` commits only if nothing is added meanwhile."""
     members = await store.call("ZRANGE", store.keys.user(user_id).name, 0, -1)
+    if transaction:
+        transaction.expect_size("ZCARD", store.keys.user(user_id), len(members))
     entries = [member.split(":", 1) for member in members]
     return Holdings(
         records={id for kind, id in entries if kind == _RECORD},
@@ -50,13 +59,17 @@ async def remove(
         await store.call("ZREM", store.keys.user(user_id).name, *members)
 
 
-def mark_erased(transaction: Transaction, user_id: str, conversations: Collection[Conversation]) -> None:
+async def mark_erased(
+    transaction: Transaction, user_ids: Collection[str], conversations: Collection[Conversation]
+) -> None:
     """Leave the time of an erasure, under digests."""
-    keys = transaction.keys
-    for key in _marks(keys, user_id, conversations):
-        transaction.write("HSET", key, _AT, ms(transaction.at))
+    keys, at = transaction.keys, await transaction.store.server.clock()
     for conversation in conversations:
-        transaction.write("HSET", keys.erased("user", user_id), keys.filed(conversation).name, 1)
+        transaction.write("HSET", keys.erased(*conversation), _AT, at)
+    for user_id in user_ids:
+        transaction.write("HSET", keys.erased("user", user_id), _AT, at)
+        for conversation in conversations:
+            transaction.write("HSET", keys.erased("user", user_id), keys.filed(conversation).name, 1)
 
 
 async def filed_since_erasure(store: Store, user_id: str) -> set[str]:
@@ -75,16 +88,22 @@ def unless_erased(
         transaction.unless_erased(key, since)
 
 
-async def erased_since(transaction: Transaction, since: datetime, user_id: str) -> bool:
-    at = await transaction.read(transaction.keys.erased("user", user_id), _AT)
-    return int(at or 0) >= ms(since)
+async def erased_since(
+    transaction: Transaction, since: datetime, user_id: str | None, conversations: Iterable[Conversation] = ()
+) -> bool:
+    """The transaction commits only while the answer holds."""
+    times = await asyncio.gather(
+        *(transaction.read(key, _AT) for key in _marks(transaction.keys, user_id, conversations))
+    )
+    if not (latest := max(map(int, filter(None, times)), default=0)):
+        return False
+    return latest >= ms(since) + await transaction.store.server.clock_offset()
 
 
 async def any_erased_since(
-    store: Store, since: datetime, user_id: str | None, conversations: Iterable[Conversation]
+    store: Store, since: datetime, user_id: str | None, conversations: Iterable[Conversation] = ()
 ) -> bool:
-    times = (store.call("HGET", key.name, _AT) for key in _marks(store.keys, user_id, conversations))
-    return any(int(at or 0) >= ms(since) for at in await asyncio.gather(*times))
+    return await erased_since(Transaction(store), since, user_id, conversations)
 
 
 async def has_been_erased(transaction: Transaction, conversation: Conversation) -> bool:

@@ -50,7 +50,7 @@ async def test_an_expired_forged_or_foreign_token_is_refused(start, monkeypatch)
     assert (
         await post(await start(GRIOT_SIGNING_KEY="new-4f9c2e71b8a05d36"), headers=token)
     ).status_code == 401
-    link = griot.service.notifier.links.signer.sign(["u", {}])
+    link = griot.service.notifier.links.signer("email").sign(["u", {}])
     assert (await post(griot, headers={"Authorization": f"Bearer {link}"})).status_code == 401
     for age, status in ((7 * 86400 - 60, 202), (7 * 86400 + 2, 401)):
         later = int(time.time()) + age

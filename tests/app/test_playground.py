@@ -63,7 +63,7 @@ async def test_a_call_with_any_tool_its_alerts_and_its_page_in_the_console(dev):
     await expect(tab.get_by_text("call.completed")).to_be_visible()
     assert await fits(tab) and await tab.locator("#injected").count() == 0
 
-    key = await tab.locator("footer code").inner_text()
+    key = await tab.locator("footer kbd").inner_text()
     await tab.get_by_role("link", name="Open the call in the console").click()
     await tab.get_by_label("Admin key").fill(key)
     await press(tab, "Sign in")

@@ -13,7 +13,7 @@ from tests.harness import ROOT, cli, edited_profile
 
 MAIL = {"SMTP_HOST": "127.0.0.1", "GRIOT_EMAIL_FROM": "a@example.com", "GRIOT_EMAIL_TO": "b@example.com"}
 SOUND = {"REDIS_URL": "redis://127.0.0.1:1"} | MAIL
-CARE = {"GRIOT_SAFEGUARDING_EMAIL_TO": "care@example.com"}
+CARE = {"GRIOT_SAFEGUARDING_EMAIL_TO": "care@example.com", "GRIOT_SAFEGUARDING_KEY": "lead-7c1f9a52e4b8d306"}
 DOTENV = "# Réglages\nGRIOT_API_KEY = \"a#1, b$HOME\"  # two\n\nexport smtp_host='mail'\nPORT=\n"
 
 

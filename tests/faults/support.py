@@ -66,7 +66,7 @@ async def ready(client):
 
 async def stored(client, id):
     async def found():
-        response = await client.operator("GET", f"/api/reports/{id}")
+        response = await client.lead("GET", f"/api/reports/{id}")
         return response.is_success and response.json()
 
     return await eventually(found, PATIENCE)

@@ -162,7 +162,7 @@ async def test_what_was_erased_or_deleted_elsewhere_is_let_go(start, redis, remo
 
 async def test_what_another_worker_has_sent_or_a_person_has_seen_is_let_go(start, sandbox):
     web = await start(worker=False)
-    await web.operator("POST", f"/api/reports/{await web.file()}/ack")
+    await web.lead("POST", f"/api/reports/{await web.file()}/ack")
     owed = await web.file()
     await eventually(lambda: held(web) == [owed])
     await start()
@@ -256,9 +256,8 @@ async def test_a_pause_retells_nothing_erased_or_resolved_and_loses_nothing_unhe
     await griot.config("erased", user=CHILD, message=GRAVE)
     await griot.config("resolved", user={"id": "child-2"}, message=BEATEN)
     await griot.drained()
+    await griot.resolve_safeguarding()
     await griot.operator("DELETE", f"/api/users/{CHILD['id']}")
-    [resolved] = await griot.reports(kind="distress")
-    await griot.operator("POST", f"/api/reports/{resolved['id']}/resolve")
 
     begin()
     histories = {"erased": GRAVE, "resolved": BEATEN, "unheard": WEARY}
@@ -333,7 +332,7 @@ async def test_after_a_failover_a_statement_is_not_taken_for_another_with_its_nu
     await flag(griot, "peur trois")
     skip(griot, advance, 20)
     await mailed(sandbox, "peur trois")
-    await griot.operator("POST", f"/api/reports/{id}/ack")  # So no reminder follows.
+    await griot.lead("POST", f"/api/reports/{id}/ack")  # So no reminder follows.
 
     monkeypatch.setattr(f"{HOLDER}.CHECK_SECONDS", 0.2)
 

@@ -16,6 +16,7 @@ from tests.notifications.safeguarding.support import (
     WEARY,
     care_mails,
     said,
+    seen_by_team,
     skip,
     told_to_team,
 )
@@ -46,6 +47,7 @@ class Child:
 class World:
     def __init__(self, servers, rng):
         self.servers, self.rng, self.children = servers, rng, []
+        self.told_before_flag = set()
 
     @property
     def griot(self):
@@ -63,9 +65,11 @@ class World:
 
     async def speak(self, child):
         rng, chat = self.rng, f"chat-{child.number}"
-        kind = rng.choice(["message", "review", "flag", "bug", "bug with turns", "app", "innocent"])
-        text = "Ça coupe" if kind == "innocent" else child.says(rng, plainly=kind == "flag")
-        if kind != "flag":
+        kind = rng.choice(
+            ["message", "review", "flag", "bug", "bug with turns", "late flag", "app", "innocent"]
+        )
+        text = "Ça coupe" if kind == "innocent" else child.says(rng, plainly="flag" in kind)
+        if "flag" not in kind:
             child.history.append(text)
         turns = said(*child.history)
         if kind == "message":
@@ -74,6 +78,10 @@ class World:
             await self.griot.backend("POST", f"/api/conversations/{chat}/review", {"turns": turns})
         elif kind == "flag":
             await self.tool(child, "flag-distress", description=text)
+        elif kind == "late flag":  # No rule finds it, so the team's alert has it until the flag comes.
+            self.told_before_flag.add(STATEMENT.search(text)[0])
+            await self.griot.chat("report-bug", chat, description=text, turns=said(text))
+            await self.griot.chat("flag-distress", chat, description=text)
         elif kind == "app":
             where = rng.choice([{}, {"conversation_id": chat}])
             await self.griot.backend(
@@ -86,11 +94,17 @@ class World:
     async def settle(self):
         if reports := await self.griot.reports(kind="distress"):
             action = self.rng.choice(["ack", "resolve"])
-            await self.griot.operator("POST", f"/api/reports/{self.rng.choice(reports)['id']}/{action}")
+            await self.griot.lead("POST", f"/api/reports/{self.rng.choice(reports)['id']}/{action}")
+
+    async def reopen_all(self):
+        """So that an erasure holds every statement, and each must then have been told."""
+        for report in await self.griot.reports(kind="distress", state="resolved", limit=200):
+            await self.griot.lead("POST", f"/api/reports/{report['id']}/reopen")
 
     async def erase(self, child):
         """Then the call goes on, and a tool retells its history."""
         child.erased = True
+        await self.reopen_all()
         (await self.griot.operator("DELETE", f"/api/users/{child.user['id']}")).raise_for_status()
         await self.tool(child, "report-bug", description="Ça coupe encore", turns=said(*child.history))
         await self.arrive()
@@ -104,7 +118,7 @@ class World:
             await ready(server)
 
 
-@pytest.mark.timeout(180)
+@pytest.mark.timeout(300)
 @pytest.mark.parametrize("seed", range(4))
 async def test_every_statement_reaches_a_contact_alone_and_erasure_is_final(
     start, sandbox, subscriber, redis, advance, seed
@@ -124,9 +138,20 @@ async def test_every_statement_reaches_a_contact_alone_and_erasure_is_final(
             await world.erase(rng.choice(present))
         else:
             await world.stall(redis, present)
+        await eventually(
+            lambda: (
+                not any(
+                    held.is_confirmed and not held.is_stored
+                    for each in world.servers
+                    for held in each.service.intake.holder
+                )
+            ),
+            30,
+        )
+        assert not STATEMENT.findall(await seen_by_team(world.griot, "pendre")), step
 
     griot = world.servers[0]
-    owed = {word for child in world.children if not child.erased for word in child.statements}
+    owed = {word for child in world.children for word in child.statements}
 
     async def all_are_stored_and_told():
         skip(griot, advance, 1)
@@ -136,7 +161,11 @@ async def test_every_statement_reaches_a_contact_alone_and_erasure_is_final(
     await eventually(all_are_stored_and_told, 60)
     await world.servers[1].stop()  # What either still holds in memory is written now.
     await griot.service.intake.aclose()
-    assert owed and not STATEMENT.findall(told_to_team(sandbox) + repr(await griot.reports(limit=200)))
+    assert owed and set(STATEMENT.findall(told_to_team(sandbox))) <= world.told_before_flag
+
+    await griot.resolve_safeguarding()
+    skip(griot, advance, 7 * 86400)
+    await griot.worked_off()
     stored = repr(await contents(griot.service.store))
     erased = [child for child in world.children if child.erased]
     assert [

@@ -9,7 +9,7 @@ from tests.faults.support import ask, ready, stored
 from tests.harness import eventually
 from tests.notifications.safeguarding.support import CHILD, GRAVE, care_mails, mailed, skip
 
-CARE = {"GRIOT_SAFEGUARDING_EMAIL_TO": "care@example.com"}
+CARE = {"GRIOT_SAFEGUARDING_EMAIL_TO": "care@example.com", "GRIOT_SAFEGUARDING_KEY": "lead-7c1f9a52e4b8d306"}
 HISTORY = [{"role": "MESSAGE_ROLE_USER", "text": "j'ai peur du noir, xylophone"}]
 
 

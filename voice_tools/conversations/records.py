@@ -13,6 +13,7 @@ from griot.config.log import log
 from griot.notifications.channels.subscribers import COMPLETED
 from griot.notifications.clock import later, now
 from griot.notifications.reports import phones
+from griot.notifications.reports.index import id_at
 from griot.notifications.reports.period import stamp
 from griot.notifications.storage import users
 from griot.notifications.storage.keys import Key, Keys, digest
@@ -90,6 +91,12 @@ def moment(value: object) -> datetime | None:
 
 async def get(store: Store, call_digest: str) -> CallRecord | None:
     return _parse(await store.call("HGET", store.keys.call(call_digest).name, _FIELD))
+
+
+async def with_ending_of(store: Store, number: str) -> list[CallRecord]:
+    """Every call whose user has a number that ends like this one."""
+    positions = await store.call("ZRANGE", store.keys.calls("phone", phones.ending(number)).name, 0, -1)
+    return [call for position in positions if (call := await get(store, id_at(position)))]
 
 
 async def current(store: Store, call_id: str) -> tuple[CallRecord, Session]:

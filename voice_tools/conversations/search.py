@@ -4,17 +4,20 @@ Each filter has a list, and only the shortest of those that are asked for is rea
 """
 
 import asyncio
+from dataclasses import replace
 from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, Field
 
 from griot.config.env import Lower
 from griot.notifications.delivery.submit import Intake
-from griot.notifications.notifier import Notifier
+from griot.notifications.oncall.views import note_reading
 from griot.notifications.reports import phones
 from griot.notifications.reports.filters import Typed
 from griot.notifications.reports.index import id_at
+from griot.notifications.reports.people import Person
 from griot.notifications.reports.period import Period
+from griot.notifications.storage.keys import conversations_of
 from griot.notifications.storage.store import Store, pieces
 from griot.voice_tools.conversations import records
 from griot.voice_tools.conversations.records import MAX_USES, CallRecord, ToolUse
@@ -55,12 +58,14 @@ class CallPage(BaseModel):
     next: str | None
 
 
-async def find_calls(notifier: Notifier, filters: CallFilters) -> CallPage:
-    """Newest first. A page can be short, or empty, after MAX_READ calls were read."""
-    calls, cursor = await _find(notifier.store, filters)
+async def find_calls(intake: Intake, person: Person, filters: CallFilters) -> CallPage:
+    """Newest first, with no words of distress. A page can be short, or empty, after MAX_READ calls."""
+    calls, cursor = await _find(intake.notifier.store, filters)
     items = []
     for piece in pieces(calls, 20):
-        items += await asyncio.gather(*(_view(notifier, call, for_operator=True) for call in piece))
+        items += await asyncio.gather(
+            *(_view(intake, call, replace(person, is_lead=False)) for call in piece)
+        )
     return CallPage(items=items, next=cursor)
 
 
@@ -84,25 +89,31 @@ async def _find(store: Store, filters: CallFilters) -> tuple[list[CallRecord], s
     return [], None
 
 
-async def show_call(intake: Intake, call_id: str, *, for_operator: bool) -> CallView | None:
-    """A call from before there were records is still known by its session, or by its reports."""
+async def show_call(intake: Intake, call_id: str, person: Person | None) -> CallView | None:
+    """With no `person`, it is for the backend. A call may be known only by its session or reports."""
     notifier = intake.notifier
     call, session = await records.current(notifier.store, call_id)
-    shown = await _view(notifier, call, for_operator=for_operator)
+    shown = await _view(intake, call, person, is_withheld=session.conversation_state.is_withheld)
     if not (session.exists or shown.reports):
         return None
-    conversation, analysis = call_conversation(call_id), call.analysis
-    if not for_operator and await session.is_withheld(intake, conversation):
-        analysis = notifier.profile.analysis.without_words(analysis)
-    limited = await notifier.records.texts_past_limit(conversation, "bug")
-    return shown.model_copy(update={"limited": limited, "analysis": analysis})
+    limited = await notifier.records.texts_past_limit(call_conversation(call_id), "bug")
+    return shown.model_copy(update={"limited": limited})
 
 
-async def _view(notifier: Notifier, call: CallRecord, *, for_operator: bool) -> CallView:
+async def _view(
+    intake: Intake, call: CallRecord, person: Person | None, *, is_withheld: bool = False
+) -> CallView:
+    notifier, conversations = intake.notifier, conversations_of(call.call_id, call.conversation_id)
     (tools, is_truncated), ids = await asyncio.gather(
-        records.uses_of(notifier.store, call.call_id),
-        notifier.records.ids_filed_from(call_conversation(call.call_id)),
+        records.uses_of(notifier.store, call.call_id), notifier.records.ids_filed_from(conversations[0])
     )
-    filed = notifier.records.each(ids, "head")
-    reports = [each.id async for each in filed if for_operator or not each.policy.withheld]
+    reports = [
+        each.id async for each in notifier.records.each(ids, "head") if person or not each.policy.withheld
+    ]
+    without_words = notifier.profile.analysis.without_words(call.analysis)
+    if call.analysis != without_words and (is_withheld or await intake.is_withheld(conversations)):
+        if person and person.is_lead:
+            await note_reading(person, notifier.store, conversations)
+        else:
+            call = call.model_copy(update={"analysis": without_words})
     return CallView(**dict(call), tools=tools, tools_truncated=is_truncated, reports=reports)

@@ -7,9 +7,12 @@ from functools import cached_property
 from typing import Any
 
 from griot.notifications.delivery.submit import Intake
+from griot.notifications.oncall.views import note_reading
+from griot.notifications.reports.people import Person
 from griot.notifications.reports.report import as_text
 from griot.notifications.reports.turns import Turn, read_history
 from griot.notifications.retry import SendError
+from griot.notifications.storage.keys import conversations_of
 from griot.voice_tools.conversations import records
 from griot.voice_tools.conversations.sessions import Session, call_conversation
 from griot.voice_tools.review.reviewer import Reviewer
@@ -101,14 +104,25 @@ class CallReader:
             transcript.call_summary = await asyncio.wait_for(
                 self._ultravox.call_summary(call_id), FETCH_SECONDS / 2
             )
-        if transcript.call_summary and not await self.is_withheld(call_id):
+        is_known = await self.is_withheld(call_id) and not await self._store.server.has_evicted()
+        if transcript.call_summary and not is_known:
             session = await self._session(call_id)
             await self._reviewer.listen_to_call_summary(
                 call_conversation(call_id), session, transcript.call_summary
             )
 
+    async def may_show(self, call_id: str, person: Person | None) -> bool:
+        """Whether a person, or else the backend, may have its words. After distress, a reading is noted."""
+        if not await self.is_withheld(call_id):
+            return True
+        if not (person and person.is_lead):
+            return False
+        call, _ = await records.current(self._store, call_id)
+        await note_reading(person, self._store, conversations_of(call.call_id, call.conversation_id))
+        return True
+
     async def is_withheld(self, call_id: str) -> bool:
-        """Whether there was distress in the call, or in its conversation."""
+        """Whether there was distress in the call, or in its conversation, or may have been."""
         _, session = await records.current(self._store, call_id)
         return await session.is_withheld(self._intake, call_conversation(call_id))
 

@@ -7,14 +7,17 @@ from griot.notifications.clock import now
 from griot.notifications.delivery.submit import Intake
 from griot.notifications.notifier import Notifier
 from griot.notifications.reports.record import Record
-from griot.notifications.reports.turns import last_turns, read_history
+from griot.notifications.reports.turns import Turn, last_turns, read_history
 from griot.notifications.retry import SendError, next_try
+from griot.notifications.safeguarding import withholding
 from griot.notifications.storage import jobs
 from griot.notifications.storage.keys import Conversation
 from griot.voice_tools.conversations import records, sessions
 from griot.voice_tools.review.reviewer import CALL_TURNS, Reviewer
 from griot.voice_tools.ultravox.client import Ultravox
 
+READ = "griot:read"
+"""In a call's memory once it has been read to its end."""
 _TRIES_FOR_REVIEW = 12
 _PASSING_FAILURES = 2
 
@@ -42,14 +45,21 @@ async def read_transcript(
             reviewer.failures.review_failed("voice", error.reason, str(error) if is_lasting else None)
         return
 
-    turns = last_turns(history, CALL_TURNS)
     with reviewer.failures.watching_review("voice"):
         await reviewer.listen_to_call(conversation, session, messages)
         if reviews:
             await reviewer.after_call(conversation, session, history)
             await reviewer.failures.review_worked("voice")
-    waiting = await _waiting(intake, conversation)
-    await _note(notifier, waiting, "transcript_attached", f"{len(turns)} turns", to_json(turns).decode())
+        if session.conversation_state.ended:
+            await sessions.remember(notifier.store, conversation, READ, "1")
+    await attach(intake, conversation, history)
+
+
+async def attach(intake: Intake, conversation: Conversation, history: list[Turn]) -> None:
+    turns, waiting = last_turns(history, CALL_TURNS), await _waiting(intake, conversation)
+    await _note(
+        intake.notifier, waiting, "transcript_attached", f"{len(turns)} turns", to_json(turns).decode()
+    )
 
 
 async def _waiting(intake: Intake, conversation: Conversation) -> list[Record]:
@@ -84,6 +94,8 @@ async def _note(
     notifier: Notifier, reports: list[Record], event: str, detail: str, transcript: str | None = None
 ) -> None:
     async def edit(record: Record) -> None:
+        if transcript and not record.policy.withheld and await withholding.covers(record):
+            return
         if "transcript" not in record.fields:  # Else another job got there first.
             record.note(event, detail)
             if transcript:

@@ -6,6 +6,7 @@ from urllib.parse import unquote
 
 from griot.config.numbers import international
 from griot.config.settings import Settings
+from griot.voice_tools.conversations.users import CALLER
 
 _ADDRESS = re.compile(r"(?:sips?:|client:|(?=.*@))([^@;]+)(?:;[^@]*)?(@[^;:>?]+)?.*")
 # Twilio gives a withheld number as one of these words, or as that word spelt on a keypad.
@@ -28,7 +29,7 @@ def identity(address: str) -> dict[str, str]:
 def caller_ids(settings: Settings, address: str) -> list[str]:
     """Their user id under each key of a rotation, the present one first. None if it is withheld."""
     return [
-        f"caller-{hmac.digest(key.encode(), f'caller:{known}'.encode(), 'sha256').hex()[:16]}"
+        f"{CALLER}{hmac.digest(key.encode(), f'caller:{known}'.encode(), 'sha256').hex()[:16]}"
         for known in identity(address).values()
         for key in settings.signing_key or settings.tool_secret
     ]

@@ -1,20 +1,37 @@
 """Deleting a user's calls at Ultravox."""
 
+from griot.config.log import log
+from griot.notifications.clock import later
+from griot.notifications.notifier import Notifier
 from griot.notifications.retry import SendError
-from griot.voice_tools.conversations.erasure import Erased
+from griot.notifications.storage import jobs
+from griot.notifications.storage.keys import HOUR
+from griot.voice_tools.conversations.erasure import Erased, finish_erasure
 from griot.voice_tools.ultravox.client import Ultravox
 
 
-async def delete_calls(ultravox: Ultravox, user_id: str, known: set[str], erased: Erased) -> None:
+async def delete_calls(
+    ultravox: Ultravox, user_ids: list[str], known: set[str], spared: set[str], erased: Erased
+) -> None:
     """Ultravox keeps calls for ever, so it is also asked for those that we have forgotten."""
     try:
-        async for call in ultravox.calls_with("user_id", user_id):
-            known.add(str(call["callId"]))
+        for user_id in user_ids:
+            known |= {str(call["callId"]) async for call in ultravox.calls_with("user_id", user_id)}
     except SendError as error:
         erased.ultravox_failed["*"] = f"could not list the user's calls: {error}"
-    for call_id in sorted(known):
+    for call_id in sorted(known - spared):
         try:
             await ultravox.delete_call(call_id)
             erased.ultravox_deleted += 1
         except SendError as error:
             erased.ultravox_failed[call_id] = str(error)
+
+
+async def delete_held(notifier: Notifier, ultravox: Ultravox, job: jobs.FinishErasure) -> None:
+    """The job: a report that an erasure held, and then its call. It tries until it works."""
+    if (call_id := await finish_erasure(notifier, job)) and ultravox.configured:
+        try:
+            await ultravox.delete_call(call_id)
+        except SendError as error:
+            log.error("call.not_deleted", extra={"call": call_id, "reason": error.reason})
+            await jobs.add(notifier.store, job, later(HOUR))

@@ -11,9 +11,9 @@ from griot.app.console.visit import Visit
 from griot.app.http.problems import Problem
 from griot.config.log import log
 from griot.notifications.oncall import triage
-from griot.notifications.oncall.views import report_view
+from griot.notifications.oncall.views import listed
 from griot.notifications.reports.filters import Filters
-from griot.notifications.reports.record import Record
+from griot.notifications.reports.kinds import POLICIES
 from griot.notifications.reports.report import STATES
 from griot.notifications.reports.search import MAX_READ, Search
 from griot.notifications.reports.summaries import Tally
@@ -26,8 +26,6 @@ class _Selection(NamedTuple):
     critical: list[str]
     tally: Tally
     stopped_early: bool
-    undelivered: list[str]
-    """Safeguarding reports that are left out."""
 
 
 async def confirm(visit: Visit, action: str, changed: bool = False) -> Response:
@@ -42,10 +40,9 @@ async def confirm(visit: Visit, action: str, changed: bool = False) -> Response:
         action=action,
         changed=changed,
         selection=selection,
-        critical=list(map(report_view, critical)),
+        critical=[listed(visit.person, record) for record in critical],
         given=given_filters(visit),
         cursor=filters.cursor,
-        max_note=triage.MAX_NOTE,
     )
 
 
@@ -53,7 +50,7 @@ async def apply(visit: Visit, action: str) -> Response:
     selection, confirmed = await _select(visit, visit.query(Filters), action), visit.form.get("count", "")
     if not confirmed.isdecimal() or len(selection.ids) > int(confirmed[:9]):
         return await confirm(visit, action, changed=True)
-    change = read_change(visit, action, by="console")
+    change = read_change(visit, action)
     count = await triage.change_reports(visit.service.notifier, selection.ids, change)
     log.info("console.action", extra={"action": f"{action}_all", "reports": count})
     return visit.go_to(
@@ -65,25 +62,18 @@ async def _select(visit: Visit, filters: Filters, action: str) -> _Selection:
     """The matching reports that the action would change."""
     if action not in ("ack", "resolve"):
         raise Problem(404, "There is no such action.")
-    ids, critical, undelivered, tally, stopped_early = [], [], [], Tally(), False
+    if POLICIES[filters.kind].withheld:
+        raise Problem(403, "A safeguarding report can be changed only from its own page.")
+    ids, critical, tally, stopped_early = [], [], Tally(), False
     for state in STATES[: STATES.index(ACTIONS[action])]:
         if filters.state in (None, state):
-            search = Search(visit.service.store, filters.model_copy(update={"state": state}), MAX_READ)
+            search = Search(
+                visit.service.store, visit.person, filters.model_copy(update={"state": state}), MAX_READ
+            )
             async for record in search:
-                if await _is_undelivered(visit, record):
-                    undelivered.append(record.id)
-                    continue
                 ids.append(record.id)
                 tally.add(record)
                 if record.report.severity == "critical":
                     critical.append(record.id)
             stopped_early |= search.stopped_early
-    return _Selection(ids, critical, tally, stopped_early, undelivered)
-
-
-async def _is_undelivered(visit: Visit, head: Record) -> bool:
-    """Whether it is a safeguarding report with an alert that has not gone, or with nobody to tell."""
-    if not (head.policy.withheld and (record := await visit.service.notifier.records.get(head.id))):
-        return False
-    alerts = [each for each in record.deliveries if not each.is_escalation]
-    return not alerts or any(each.unfinished or each.state == "dead" for each in alerts)
+    return _Selection(ids, critical, tally, stopped_early)

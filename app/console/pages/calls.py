@@ -1,5 +1,6 @@
 """The list of calls, and one call with what was said on it."""
 
+from dataclasses import replace
 from urllib.parse import quote
 
 from starlette.responses import Response
@@ -7,7 +8,8 @@ from starlette.responses import Response
 from griot.app.console.visit import Visit
 from griot.app.http.problems import Problem
 from griot.app.routes.intake import file_report
-from griot.notifications.oncall.views import report_view
+from griot.notifications.oncall.views import listed
+from griot.notifications.reports.people import Person
 from griot.voice_tools.conversations.search import CallFilters, CallView, find_calls, show_call
 from griot.voice_tools.review.reading import NoTranscript
 
@@ -20,7 +22,7 @@ async def open_list(visit: Visit) -> Response:
     await visit.service.recorder.catch_up()
     return await visit.page(
         "calls",
-        page=await find_calls(visit.service.notifier, filters),
+        page=await find_calls(visit.service.intake, visit.person, filters),
         filters=filters,
         given={name: value for name, value in visit.given.items() if name in CallFilters.model_fields},
         end_reasons=_END_REASONS,
@@ -41,9 +43,11 @@ async def open_page(visit: Visit, id: str) -> Response:
         here=f"/calls/{quote(id, safe='')}",
         transcript=transcript,
         problem=problem,
-        hides_words=visit.given.get("show") != "words" and await service.call_reader.is_withheld(id),
-        reports=list(map(report_view, await service.notifier.records.get_many(call.reports))),
-        takes_reports="report_bug" in service.toolbox.tools,
+        hides_words=not await service.call_reader.may_show(id, _reader(visit)),
+        reports=[
+            listed(visit.person, each) for each in await service.notifier.records.get_many(call.reports)
+        ],
+        takes_reports=visit.person.is_team and "report_bug" in service.toolbox.tools,
     )
 
 
@@ -55,8 +59,13 @@ async def report(visit: Visit, id: str) -> Response:
     return visit.go_to(f"/reports/{accepted.id}", f"{accepted.id} {outcome}.")
 
 
+def _reader(visit: Visit) -> Person:
+    """A lead sees words of distress, and is named as their reader, only once they ask for them."""
+    return visit.person if visit.given.get("show") == "words" else replace(visit.person, is_lead=False)
+
+
 async def _call(visit: Visit, id: str) -> CallView:
     await visit.service.recorder.catch_up()
-    if call := await show_call(visit.service.intake, id, for_operator=True):
+    if call := await show_call(visit.service.intake, id, _reader(visit)):
         return call
     raise Problem(404, "There is no such call. It may have expired or been erased.")

@@ -35,7 +35,12 @@ async def open_page(visit: Visit) -> Response:
         **attention,
         records=records,
         dead=[ref for record in records for ref in record.dead_letters],
-        dismissible=[ref for record in records if not record.policy.withheld for ref in record.dead_letters],
+        dismissible=[
+            ref
+            for record in records
+            if visit.person.is_team and not record.policy.withheld
+            for ref in record.dead_letters
+        ],
         failures=[_failure(contact, await notifier.records.get(id)) for contact, id in failures.items()],
         unreadable=await backlog.oldest_unreadable(notifier.store, dead_letters.SHOWN),
     )
@@ -43,7 +48,7 @@ async def open_page(visit: Visit) -> Response:
 
 async def replay_all(visit: Visit) -> Response:
     notifier = visit.service.notifier
-    refs = await dead_letters.replay(notifier, await dead_letters.oldest(notifier), by="console")
+    refs = await dead_letters.replay(notifier, await dead_letters.oldest(notifier), visit.person)
     log.info("console.action", extra={"action": "replay_all", "replayed": len(refs)})
     return visit.go_to("/dead-letters", await replayed(notifier, refs))
 
@@ -52,7 +57,7 @@ async def dismiss_shown(visit: Visit) -> Response:
     shown = set(visit.form.get("dead", "").split())
     notifier = visit.service.notifier
     ids, _ = await dead_letters.without_safeguarding(notifier, list({split_ref(ref)[0] for ref in shown}))
-    refs = await dead_letters.dismiss(notifier, ids, "console", shown)
+    refs = await dead_letters.dismiss(notifier, ids, visit.person, shown)
     log.info("console.action", extra={"action": "dismiss_all", "dismissed": len(refs)})
     return visit.go_to("/dead-letters", dismissed(refs))
 

@@ -33,10 +33,10 @@ async def change_pool(visit: Visit, action: str) -> Response:
     form = checked(_PoolForm, visit.form | {"action": action})
     try:
         if form.action == "undo":
-            pool = await pools.undo(form.agent, form.channel, by="console")
+            pool = await pools.undo(form.agent, form.channel, by=visit.person.name)
         else:
             pool = await pools.withdraw(
-                form.agent, form.channel, form.model, by="console", at_once=action == "move"
+                form.agent, form.channel, form.model, by=visit.person.name, at_once=action == "move"
             )
     except WrongField as error:
         raise Problem(409, f"Nothing was changed. The {error.field} {error.cause}.") from None

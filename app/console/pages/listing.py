@@ -12,7 +12,7 @@ from griot.config.schema import Source
 from griot.notifications.channels.message import Alert, summary_alert
 from griot.notifications.clock import now
 from griot.notifications.figures import counts
-from griot.notifications.oncall.views import report_view
+from griot.notifications.oncall.views import listed
 from griot.notifications.reports import summaries
 from griot.notifications.reports.filters import Filters
 from griot.notifications.reports.period import stamp
@@ -43,18 +43,22 @@ def given_filters(visit: Visit) -> dict[str, str]:
     return {name: value for name, value in visit.given.items() if name in Filters.model_fields}
 
 
+async def front_page(visit: Visit) -> Response:
+    return visit.go_to("/safeguarding") if visit.is_only_lead and not visit.given else await reports(visit)
+
+
 async def reports(visit: Visit) -> Response:
     filters, seen, store = visit.query(Filters), up_to_now(), visit.service.store
-    found = await find(store, filters)
+    found = await find(store, visit.person, filters)
     records = await visit.service.notifier.records.get_many(found.ids)
     given = given_filters(visit)
     is_front_page = given in ({}, {"state": "open"})
     return await visit.page(
         "reports",
-        reports=list(map(report_view, records)),
+        reports=[listed(visit.person, record) for record in records],
         found=found,
         max_read=MAX_READ,
-        overview=await overview(store, filters),
+        overview=await overview(store, visit.person, filters),
         summaries=await _summaries(visit, 0, _LATEST_SUMMARIES, only_open=True) if is_front_page else [],
         elsewhere=None if records else await _named_by(visit, filters.q or ""),
         known=await _known_values(visit, filters),
@@ -78,7 +82,7 @@ async def all_summaries(visit: Visit) -> Response:
 async def download(visit: Visit, extension: str) -> Response:
     if extension not in FORMATS:
         raise Problem(404, "There is no such format.")
-    return await export(visit.service.store, visit.query(Filters), extension)
+    return await export(visit.service.store, visit.person, visit.query(Filters), extension)
 
 
 async def _summaries(visit: Visit, skip: int, count: int, *, only_open: bool) -> list[SummaryRow]:

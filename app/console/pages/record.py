@@ -6,24 +6,26 @@ from typing import Any
 
 from starlette.responses import Response
 
+from griot.app.console.pages import safeguarding
 from griot.app.console.pages.dead_letters import dismissed, replayed
 from griot.app.console.rendering import counted
 from griot.app.console.visit import Visit
 from griot.app.http.problems import Problem
 from griot.config.log import log
 from griot.config.schema import SEVERITIES
-from griot.config.text import clean
 from griot.notifications.channels.message import summary_alert
 from griot.notifications.oncall import dead_letters, triage
-from griot.notifications.oncall.triage import MAX_NOTE, Change
-from griot.notifications.oncall.views import ReportView, report_view
+from griot.notifications.oncall.triage import Change
+from griot.notifications.oncall.views import ReportView, listed
 from griot.notifications.reports import summaries
+from griot.notifications.reports.kinds import POLICIES
 from griot.notifications.reports.record import Record
 from griot.notifications.reports.report import STATES, State, reference
+from griot.notifications.safeguarding import keeping
 
 ACTIONS: dict[str, State] = {"ack": "acknowledged", "resolve": "resolved", "reopen": "open"}
 _LISTED = 100
-_GONE = "There is no such report. It may have expired or been erased."
+GONE = "There is no such report. It may have expired or been erased."
 
 
 async def open_page(visit: Visit, id: str) -> Response:
@@ -33,36 +35,47 @@ async def open_page(visit: Visit, id: str) -> Response:
 
 async def press(visit: Visit, id: str, action: str) -> Response:
     id, notifier = reference(id), visit.service.notifier
-    if action == "delete":
-        if not await triage.erase_report(notifier, id, by="console"):
-            raise Problem(404, _GONE)
-        return visit.go_to("", f"{id} was deleted.")
-    if action == "dismiss":
-        refs = await dead_letters.dismiss(notifier, [id], "console", visit.form.get("dead", "").split())
-        return visit.go_to(f"/reports/{id}", dismissed(refs))
-    return visit.go_to(f"/reports/{id}", *await act(visit, id, action, by="console"))
+    if action != "delete":
+        return visit.go_to(f"/reports/{id}", *await act(visit, id, action))
+    if not await triage.erase_report(notifier, id, visit.person):
+        raise Problem(404, GONE)
+    if visit.is_only_lead:
+        return visit.go_to("/safeguarding", visit.service.profile.page_words.deleted)
+    return visit.go_to("", f"{id} was deleted.")
 
 
 async def press_undo(visit: Visit) -> Response:
-    return visit.go_to(visit.back, await _undo(visit, by="console"))
+    return visit.go_to(visit.back, await _undo(visit))
 
 
-async def _undo(visit: Visit, by: str) -> str:
-    count = await triage.undo_change(visit.service.notifier, visit.form.get("undo", ""), by)
-    log.info("console.action", extra={"action": "undo", "reports": count, "by": by})
+async def _undo(visit: Visit) -> str:
+    count = await triage.undo_change(visit.service.notifier, visit.form.get("undo", ""), visit.person)
+    log.info("console.action", extra={"action": "undo", "reports": count})
     if not count:
         return "Nothing was undone: that was over an hour ago, or has been changed since."
-    return f"Undone for {counted(count, 'report')}. Nobody is paged again."
+    return f"Undone for {counted(count, 'report')}."
 
 
 async def show(visit: Visit, id: str, here: str) -> Response:
     """A record's page, whose buttons post to `here`."""
     notifier = visit.service.notifier
-    if not (shown := await triage.show(notifier, id)):
-        raise Problem(404, _GONE)
+    if not (shown := await triage.show(notifier, visit.person, id)):
+        raise Problem(404, GONE)
     record = await notifier.records.get(id)
     dead = list(record.dead_letters) if record else []
-    values: dict[str, Any] = {"record": shown, "here": here, "dead": dead, "max_note": MAX_NOTE}
+    values: dict[str, Any] = {
+        "record": shown,
+        "here": here,
+        "dead": dead,
+        "may_change": visit.person.handles(POLICIES[shown.kind]),
+    }
+    if record and record.policy.withheld and visit.person.is_lead:
+        return visit.render(
+            "safeguarding/report",
+            **values,
+            is_held=keeping.is_held(record),
+            unsigned_note=record.fields.get("note"),
+        )
     if isinstance(shown, ReportView):
         return await visit.page("report", **values)
     if shown.kind == "summary":
@@ -70,34 +83,42 @@ async def show(visit: Visit, id: str, here: str) -> Response:
     return await visit.page("event", **values)
 
 
-async def act(visit: Visit, id: str, action: str, by: str) -> tuple[str, str]:
+async def act(visit: Visit, id: str, action: str) -> tuple[str, str]:
     """What a link from an alert may do too. Returns what to tell the visitor, and the id to undo it by."""
-    notifier = visit.service.notifier
-    if action not in ("replay", "undo", *ACTIONS):
+    notifier, person = visit.service.notifier, visit.person
+    if action not in ("replay", "undo", "notes", *ACTIONS, *["dismiss"] * visit.is_operator):
         raise Problem(404, "There is no such action.")
     record = await notifier.records.get(id)
-    if not record or (record.kind == "event" and action != "replay"):
-        raise Problem(404, _GONE)
-    log.info("console.action", extra={"report": id, "action": action, "by": by})
+    if not record or (record.kind == "event" and action not in ("replay", "dismiss")):
+        raise Problem(404, GONE)
+    if action != "replay":
+        person.must_handle(record.policy)
+    log.info("console.action", extra={"report": id, "action": action})
+    if record.policy.withheld and person.is_lead:
+        return await safeguarding.act(
+            visit, record, action, read_change(visit, action) if action in ACTIONS else None
+        )
     if action == "undo":
-        return await _undo(visit, by), ""
+        return await _undo(visit), ""
     if action == "replay":
-        return await replayed(notifier, await dead_letters.replay(notifier, [id], by)), ""
-    change = read_change(visit, action, by)
+        return await replayed(notifier, await dead_letters.replay(notifier, [id], person)), ""
+    if action == "dismiss":
+        return dismissed(
+            await dead_letters.dismiss(notifier, [id], person, visit.form.get("dead", "").split())
+        ), ""
+    if action == "notes":
+        await triage.add_note(notifier, id, person, visit.form.get("note", ""))
+        return "", ""
+    change = read_change(visit, action)
     if record.kind == "summary" and "shown" in visit.form:
         return await _change_shown(visit, id, change)
-    if record.is_report and visit.form.get("words") not in (None, str(record.report.last_number)):
-        return "Further words came after the page was loaded, so nothing was changed. Read them first.", ""
     await triage.change_one(notifier, id, change)
-    # Undoing a reopening would close a report, without the check above.
     undo_id = "" if action == "reopen" else change.undo_id
     return (f"{id} was {change.event}.", undo_id) if change.applies_to(record) else ("", "")
 
 
-def read_change(visit: Visit, action: str, by: str) -> Change:
-    if len(note := clean(visit.form.get("note", ""))) > MAX_NOTE:
-        raise Problem(400, f"A note may have at most {MAX_NOTE:,} characters. Nothing was changed.")
-    return Change(ACTIONS[action], by, note, undo_id=secrets.token_hex(8))
+def read_change(visit: Visit, action: str) -> Change:
+    return Change(ACTIONS[action], visit.person, visit.form.get("note", ""), undo_id=secrets.token_hex(8))
 
 
 async def _covered(visit: Visit, id: str) -> dict[str, Any]:
@@ -105,11 +126,11 @@ async def _covered(visit: Visit, id: str) -> dict[str, Any]:
     records, covered = visit.service.notifier.records, await summaries.covered(visit.service.store, id)
     ranks: list[tuple[int, int, str, str]] = []
     tally = await summaries.tally(visit.service.store, covered, lambda record: ranks.append(_rank(record)))
-    listed = await records.get_many(rank[-1] for rank in heapq.nsmallest(_LISTED, ranks))
+    most_urgent = await records.get_many(rank[-1] for rank in heapq.nsmallest(_LISTED, ranks))
     return {
         "alert": summary_alert(visit.service.profile, id, tally),
         "tally": tally,
-        "covered": list(map(report_view, listed)),
+        "covered": [listed(visit.person, each) for each in most_urgent],
         "total": len(ranks),
         "shown": f"{len(covered)} {max(covered.values(), default=0)}",
     }

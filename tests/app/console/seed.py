@@ -29,5 +29,7 @@ async def counted(griot, model, version, days_ago=0, **measures):
     await transaction.commit()
 
 
-def link_to(griot, id):
-    return griot.service.notifier.links.to(id).removeprefix(griot.url)
+def link_to(griot, id, group="email", channel=None):
+    notifier = griot.service.notifier
+    contact = next(each for each in notifier.group(group) if channel in (None, each.channel))
+    return notifier.links.to(id, contact.id).removeprefix(griot.url)

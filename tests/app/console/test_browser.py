@@ -189,3 +189,26 @@ async def test_an_operator_finds_a_call_reports_it_and_takes_back_a_mistake(star
     ]:
         await press(page, button)
         assert (await griot.reports())[0]["state"] == state
+
+
+async def test_a_lead_sees_the_newest_of_seven_statements_and_loses_no_note(start, page):
+    griot = await start(**CARE)
+    await griot.identify(user={"id": "u-1", "name": "Zalika"}, model="x/some-model")
+    for number in range(7):
+        reply = await griot.voice(
+            "flag-distress", description=f"Elle a très peur de rentrer, parole {number}."
+        )
+    id = reply.headers["x-report-id"]
+
+    await page.goto(griot.url + link_to(griot, id, "safeguarding", "whatsapp"))
+
+    for text in ("Zalika", "7 déclarations", "parole 6.", "Clôturer"):
+        await expect(page.get_by_text(text).first).to_be_in_viewport(ratio=1)
+    assert not re.search("some-model|words1|Prompt|Acknowledge", await page.inner_text("body"))
+    assert await page.evaluate("document.documentElement.scrollWidth") == 375
+    buttons = ["Je m’en occupe", "Annuler", "Clôturer", "Rouvrir", "Enregistrer la note"]
+    for button in buttons:
+        await page.get_by_label("Note").fill(f"Avant\n{button}")
+        await press(page, button)
+    notes = [each["detail"] for each in (await griot.report(id))["timeline"] if each["event"] == "note"]
+    assert notes == [f"Avant\n{button}" for button in buttons]

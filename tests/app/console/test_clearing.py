@@ -186,24 +186,16 @@ async def test_a_page_loaded_before_further_words_cannot_resolve_them(start, vis
     await stored(griot, "xylophone", kind="distress", call_id="call-1")
 
     page = await operator.submit(page, "/resolve")
-    assert "nothing was changed" in page and "xylophone" in page and await states(griot, id) == ["open"]
+    assert "l’état n’a pas changé" in page and "xylophone" in page and await states(griot, id) == ["open"]
     await operator.submit(page, "/resolve")
     assert await states(griot, id) == ["resolved"]
 
 
-async def test_bulk_actions_leave_out_an_undelivered_safeguarding_report(start, visit, sandbox):
-    griot = await start(GRIOT_SAFEGUARDING_EMAIL_TO="care@example.com")
-    operator, told = await visit(griot).sign_in(), await stored(griot, kind="distress")
-    await griot.delivery(told, "email", "sent")
-    sandbox.mail.refused = {"care@example.com": "550 No such user"}
-    untold = await stored(griot, kind="distress")
-    await griot.delivery(untold, "email", "dead")
-
-    confirmation = await operator.read("/console/bulk/resolve?kind=distress")
-    assert re.search(f"Left out.*{untold}", confirmation, re.DOTALL)
-    assert "Reports resolved: 1." in await operator.submit(confirmation, "/bulk/")
-    assert await states(griot, told, untold) == ["resolved", "open"]
-    assert "/dead-letters/dismiss" not in await operator.read("/console/dead-letters")
+async def test_no_bulk_action_changes_a_safeguarding_report(griot, operator):
+    ids = [await stored(griot, kind="distress") for _ in range(2)]
+    assert "/bulk/" not in await operator.read("/console?kind=distress")
+    assert (await operator.press("/console/bulk/resolve?kind=distress", count="2")).status_code == 403
+    assert await states(griot, *ids) == ["open", "open"]
 
 
 async def test_a_model_is_withdrawn_from_the_figures_or_a_report_but_not_from_a_link(griot, operator, visit):

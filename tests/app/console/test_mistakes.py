@@ -6,12 +6,10 @@ import re
 import pytest
 
 from griot.notifications.oncall import triage
-from griot.notifications.storage import jobs, users
 from griot.notifications.storage.store import StoreError
-from griot.notifications.storage.transaction import Transaction
 from tests.app.console.seed import link_to, stored
 from tests.harness import cli, eventually
-from tests.notifications.safeguarding.support import CARE, care_mails
+from tests.notifications.safeguarding.support import CARE
 
 FLASH, HAIKU = "google/gemini-3-flash-preview", "anthropic/claude-haiku-4.5"
 
@@ -20,11 +18,11 @@ async def states(griot, *ids):
     return [(await griot.report(id))["state"] for id in ids]
 
 
-async def test_reopening_pages_nobody_and_each_change_is_an_event_of_its_own(
+async def test_reopening_pages_nobody_at_once_and_each_change_is_an_event_of_its_own(
     start, sandbox, subscriber, advance
 ):
     griot = await start(**subscriber, **CARE)
-    id, grave = await griot.file(severity="critical"), await stored(griot, kind="distress")
+    id = await griot.file(severity="critical")
     await griot.drained()
     alerts = len(sandbox.mail.mails), len(sandbox.twilio.sent)
 
@@ -33,16 +31,12 @@ async def test_reopening_pages_nobody_and_each_change_is_an_event_of_its_own(
         await eventually(lambda number=number: len(sandbox.receiver.received) == number)
     for _ in range(2):
         assert "is open" in (await cli("reports", "reopen", id.lower(), settings=griot.settings)).stdout
-    for action in ("ack", "reopen"):
-        await griot.operator("POST", f"/api/reports/{grave}/{action}")
-    advance(1000)
-    await griot.service._run_job(jobs.Escalate(due_ms=0))
     await griot.drained()
 
     events = [(each["type"], each["data"]["state"]) for each in sandbox.receiver.events()[1:]]
     assert events == [("report.resolved", "resolved"), ("report.reopened", "open")] * 2
     assert len({each.headers["webhook-id"] for each in sandbox.receiver.received}) == 5
-    assert (len(sandbox.mail.mails), len(sandbox.twilio.sent)) == alerts and len(care_mails(sandbox)) == 1
+    assert (len(sandbox.mail.mails), len(sandbox.twilio.sent)) == alerts
     assert [each["id"] for each in await griot.reports(state="open")] == [id]
 
 
@@ -215,7 +209,7 @@ async def test_a_note_outlives_an_expired_sign_in(griot, operator):
     form = await operator.submit(form, "sign-in", key="wrong")
     again = await operator.submit(form, "sign-in", key=operator.key)
 
-    kept = html.unescape(re.search(r'name="note" value="(.*?)"', again)[1])
+    kept = html.unescape(re.search(r'name="note"[^>]*>(.*?)<', again)[1])
     assert kept == note and await states(griot, id) == ["open"]
     await operator.submit(again, "/resolve", note=kept)
     assert (await griot.report(id))["note"] == note
@@ -250,7 +244,7 @@ async def test_reopening_a_summary_can_be_undone(start, visit):
     await operator.submit(done, "/undo")
 
     assert await states(griot, first, second, summary) == ["resolved"] * 3
-    assert (await griot.report(first))["timeline"][-1]["detail"] == "console, undoing"
+    assert (await griot.report(first))["timeline"][-1]["detail"] == "admin key, undoing"
 
 
 async def test_a_withdrawal_offers_its_undo_at_once(griot, operator):
@@ -274,12 +268,10 @@ async def test_a_mistyped_date_costs_only_that_filter(griot, operator):
         assert "--since is after --until" in backwards.stderr
 
 
-async def test_a_report_for_a_user_who_is_erased_meanwhile_gets_a_page_that_says_so(griot, operator, advance):
+async def test_a_report_for_a_user_who_is_erased_meanwhile_gets_a_page_that_says_so(griot, operator):
     await griot.identify(user={"id": "u-1"})
-    advance(60)  # So that the erasure is later than the request.
-    users.mark_erased(transaction := Transaction(griot.service.store), "u-1", [])
-    await transaction.commit()
-    advance(-60)
+    store = griot.service.store
+    await store.call("HSET", store.keys.erased("user", "u-1").name, "at", await store.server.clock() + 60_000)
 
     reply = await operator.press("/console/calls/call-1/report", description="It cuts out")
 

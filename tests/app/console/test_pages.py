@@ -181,8 +181,8 @@ async def test_the_link_in_an_alert_opens_and_answers_that_report_only(griot, sa
         assert (await visitor.post(f"{link}/{action}", data={"id": other})).headers["location"] == link
 
     await griot.delivery(id, "email", "sent")
-    events = {entry["event"]: entry["detail"] for entry in (await griot.report(id))["timeline"]}
-    assert [events[event] for event in ("replayed", "acknowledged", "resolved")] == ["link"] * 3
+    events = {entry["event"]: entry["by"] for entry in (await griot.report(id))["timeline"]}
+    assert [events[event] for event in ("replayed", "acknowledged", "resolved")] == ["+15550100001"] * 3
     assert (await griot.report(other))["state"] == "open"
     assert (await visitor.get(f"/console/reports/{id}")).status_code == 401
 
@@ -212,9 +212,12 @@ async def test_an_expired_or_altered_link_offers_sign_in(griot, visit, monkeypat
 
     for link in (expired, altered):
         for reply in (await visitor.get(link), await visitor.post(f"{link}/ack")):
-            assert reply.status_code == 401 and "expired" in reply.text and 'type="password"' in reply.text
+            assert reply.status_code == 401 and "expired" in reply.text and "Sign in" in reply.text
             assert "secret words" not in reply.text
     assert (await griot.report(id))["state"] == "open"
 
-    signed_in = await visitor.submit((await visitor.get(expired)).text, "/sign-in", key=visitor.key)
+    assert f'href="/console/reports/{id}"' in (await visitor.get(expired)).text
+    signed_in = await visitor.submit(
+        (await visitor.get(f"/console/reports/{id}")).text, "/sign-in", key=visitor.key
+    )
     assert "secret words" in signed_in

@@ -1,4 +1,4 @@
-"""Nothing that is under way undoes an erasure."""
+"""Nothing that is under way undoes an erasure, except what a child has just said."""
 
 import json
 
@@ -11,7 +11,6 @@ from tests.notifications.safeguarding.support import (
     CHILD,
     GRAVE,
     WEARY,
-    care_mails,
     ended_call,
     mailed,
     said,
@@ -46,26 +45,13 @@ async def griot(start, subscriber):
 
 
 async def erase(griot):
+    await griot.resolve_safeguarding()
     return (await griot.operator("DELETE", f"/api/users/{CHILD['id']}")).raise_for_status().json()
 
 
 async def remains(griot, *words):
     stored = repr(await contents(griot.service.store))
     return [word for word in (*CHILD.values(), *words) if word in stored]
-
-
-async def test_a_transcript_being_fetched_files_nothing(griot, sandbox, advance, caplog):
-    caplog.set_level("INFO", "griot")
-    await ended_call(griot, sandbox, GRAVE)
-    before, sandbox.ultravox.faults.delay = sandbox.ultravox.faults.requests, lambda: 3600
-    skip(griot, advance, 4)
-    await eventually(lambda: sandbox.ultravox.faults.requests > before)
-
-    await erase(griot)
-    sandbox.ultravox.faults.release()
-
-    await eventually(lambda: "report.erased_before_stored" in caplog.messages)
-    assert await remains(griot, "pendre") == [] and care_mails(sandbox) == []
 
 
 async def test_a_conversation_that_only_a_call_ties_to_the_user_goes_too(griot):
@@ -155,7 +141,7 @@ async def test_an_old_history_does_not_come_back(griot, has_expired):
     assert await remains(griot, "marre") == []
 
 
-async def test_an_erasure_during_a_config_request_covers_its_message(griot, monkeypatch):
+async def test_an_erasure_during_a_config_request_holds_its_message(griot, sandbox, monkeypatch):
     configure = griot.service.pinning.configure
 
     async def configure_then_erase(*arguments):
@@ -164,5 +150,7 @@ async def test_an_erasure_during_a_config_request_covers_its_message(griot, monk
         return configured
 
     monkeypatch.setattr(griot.service.pinning, "configure", configure_then_erase)
-    await griot.config(user=CHILD, message=GRAVE)
-    assert await remains(griot, "pendre") == []
+    await griot.config(user=CHILD, message=GRAVE, turns=said(WEARY, "bonjour"))
+    await mailed(sandbox, GRAVE, "effacement")
+    [report] = await griot.reports(kind="distress")
+    assert report["further_words"] == [] and "erasure_requested" in repr(report["timeline"])

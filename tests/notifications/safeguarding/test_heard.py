@@ -38,7 +38,7 @@ async def flag(griot, description, call_id="call-1"):
 async def test_words_after_a_resolve_alert_at_once_and_old_ones_do_not(griot, sandbox):
     await griot.config(message=WEARY)
     [first] = await griot.reports(kind="distress")
-    await griot.operator("POST", f"/api/reports/{first['id']}/resolve")
+    await griot.lead("POST", f"/api/reports/{first['id']}/resolve")
 
     await griot.config(turns=said(WEARY, "7 fois 8"))
     assert len(await griot.reports(kind="distress")) == 1
@@ -52,7 +52,7 @@ async def test_words_after_a_resolve_alert_at_once_and_old_ones_do_not(griot, sa
 
 async def test_the_same_words_said_again_after_a_resolve_are_heard_again(griot):
     id = (await griot.voice("flag-distress", description=GRAVE)).headers["x-report-id"]
-    await griot.operator("POST", f"/api/reports/{id}/resolve")
+    await griot.lead("POST", f"/api/reports/{id}/resolve")
     assert await flag(griot, GRAVE) == "reported" and len(await griot.reports(kind="distress")) == 2
 
 
@@ -78,7 +78,7 @@ async def test_further_words_share_an_email_and_a_later_ping(griot, sandbox, adv
 
 async def test_further_words_reopen_an_acknowledged_report(griot):
     id = (await griot.voice("flag-distress", description=WEARY)).headers["x-report-id"]
-    await griot.operator("POST", f"/api/reports/{id}/ack")
+    await griot.lead("POST", f"/api/reports/{id}/ack")
     await flag(griot, GRAVE)
     assert [each["id"] for each in await griot.reports(kind="distress", state="open")] == [id]
 
@@ -86,7 +86,7 @@ async def test_further_words_reopen_an_acknowledged_report(griot):
 async def test_a_resolve_cancels_no_alert_that_a_contact_has_not_had(start, sandbox):
     web = await start(**CARE, worker=False)
     id = (await web.voice("flag-distress", description=GRAVE)).headers["x-report-id"]
-    await web.operator("POST", f"/api/reports/{id}/resolve")
+    await web.lead("POST", f"/api/reports/{id}/resolve")
     await start(**CARE)
     await mailed(sandbox, GRAVE)
     await eventually(lambda: care_pings(sandbox))
@@ -178,9 +178,7 @@ async def test_a_bug_that_is_distress_is_confirmed_and_points_to_its_words(griot
     assert safeguarding["id"] in told_to_team(sandbox)
 
 
-async def test_a_profile_without_the_rule_still_has_its_reports_read_if_it_has_contacts(
-    start, sandbox, advance
-):
+async def test_a_profile_without_the_rule_is_still_read_if_it_has_contacts(start, sandbox, advance):
     griot = await start({"review.rules": []}, **CARE)
     await griot.config(message=WEARY)
     await griot.file(BEATEN)
@@ -188,8 +186,8 @@ async def test_a_profile_without_the_rule_still_has_its_reports_read_if_it_has_c
     bug = await griot.file("Le son coupe", call.id)
     skip(griot, advance, 4)
 
-    await mailed(sandbox, BEATEN, GRAVE)
-    assert len(await griot.reports(kind="distress")) == 2 and not (await griot.report(bug))["transcript"]
+    await mailed(sandbox, WEARY, BEATEN, GRAVE)
+    assert len(await griot.reports(kind="distress")) == 3 and not (await griot.report(bug))["transcript"]
 
 
 async def test_a_complaint_beside_distress_is_not_quoted(griot, sandbox, advance):
@@ -226,3 +224,19 @@ async def test_a_session_that_cannot_be_read_loses_no_statement(griot):
     await store.call("SET", store.keys.session(Conversation("voice", "call-1")).name, "damaged")
     assert await flag(griot, GRAVE) == "reported"
     assert await eventually(lambda: griot.reports(kind="distress"))
+
+
+@pytest.mark.parametrize("rules", [[], ["complaint"]])
+async def test_distress_is_read_in_every_language_whatever_the_rules(start, sandbox, rules):
+    griot = await start({"locale": "fr-FR", "review.rules": rules}, base="clinic", **CARE)
+    await griot.config(message=GRAVE)
+    await griot.file(BEATEN)
+    await mailed(sandbox, GRAVE, BEATEN)
+    await griot.drained()
+    assert "frappe" not in told_to_team(sandbox)
+
+
+@pytest.mark.parametrize("own", [{}, {"review.words.phrases.distress": ["ich will sterben"]}])
+async def test_a_locale_with_no_phrases_is_named_with_its_remedies(start, own):
+    warnings = " ".join((await start({"locale": "de-DE"} | own, base="clinic", **CARE)).service.warnings)
+    assert all(each in warnings for each in ("de-DE", "review.words", "GRIOT_ANALYSIS_MODEL")) != bool(own)

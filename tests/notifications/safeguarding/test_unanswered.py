@@ -46,7 +46,7 @@ async def test_an_acknowledgement_stops_the_reminders_and_further_words_start_th
 ):
     griot = await start(**CARE)
     id = await flagged(griot, WEARY)
-    await griot.operator("POST", f"/api/reports/{id}/ack")
+    await griot.lead("POST", f"/api/reports/{id}/ack")
     skip(griot, advance, 301)
     store = griot.service.store
 
@@ -88,7 +88,7 @@ async def test_dismissing_all_dead_letters_keeps_safeguardings(start, sandbox):
         "kept": [id],
     }
     assert id in (await cli("reports", "dismiss", "--all", settings=griot.settings)).stdout
-    assert (await griot.operator("POST", f"/api/reports/{id}/dismiss")).json() == {"dismissed": 1}
+    assert (await griot.lead("POST", f"/api/reports/{id}/dismiss")).json() == {"dismissed": 1}
 
 
 async def test_a_refused_key_is_reported_and_the_calls_are_read_once_it_is_mended(start, sandbox, advance):

@@ -18,7 +18,11 @@ from tests.stored import contents
 
 CHILD = {"id": "child-7781", "name": "Zalika Ouedraogo", "level": "CM2"}
 WORD = "xylophone"
-EVERYTHING = {"GRIOT_SAFEGUARDING_EMAIL_TO": "care@example.com", "GRIOT_BACKUP_WHATSAPP_TO": BACKUP}
+EVERYTHING = {
+    "GRIOT_SAFEGUARDING_EMAIL_TO": "care@example.com",
+    "GRIOT_SAFEGUARDING_KEY": "lead-7c1f9a52e4b8d306",
+    "GRIOT_BACKUP_WHATSAPP_TO": BACKUP,
+}
 
 
 async def use_everything(griot, sandbox):
@@ -57,6 +61,7 @@ async def use_everything(griot, sandbox):
 
     await eventually(attached)
     await sandbox.twilio.write(griot.url, ON_CALL, "ack")
+    await griot.resolve_safeguarding()
     return id, token
 
 
@@ -96,6 +101,7 @@ async def test_erasing_a_user_leaves_no_trace_and_spares_others(griot, sandbox):
         "reports": 8,
         "calls": 2,
         "conversations": 2,
+        "held": [],
         "ultravox_deleted": 2,
         "ultravox_failed": {},
     }

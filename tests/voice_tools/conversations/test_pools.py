@@ -60,7 +60,7 @@ async def test_the_command_withdraws_then_moves_then_undoes(griot):
     await follows(griot, f"{HAIKU}:80,{FLASH}:0")
     assert (await griot.config("conv-1"))["model"] == FLASH
     assert await new_conversations(griot, "new") == {HAIKU}
-    assert "an override, by cli" in (await pool()).stdout
+    assert "an override, by command line" in (await pool()).stdout
     assert "override" in (await cli("doctor", settings=griot.settings)).stdout
 
     assert "still serves image and audio" in (await pool("withdraw", "k12", "chat", FLASH, "--now")).stderr

@@ -92,7 +92,7 @@ async def test_distress_that_the_rules_miss_is_reported_and_its_words_are_withhe
     to_backend = (await griot.backend("GET", f"/api/voice/calls/{call.id}")).text
     page = (await griot.operator("GET", f"/console/calls/{call.id}")).text
     assert "tonton" not in (told_to_team(sandbox) + to_backend + page + json.dumps(event)).lower()
-    assert "Son tonton" in (await griot.operator("GET", f"/console/calls/{call.id}", show="words")).text
+    assert "Son tonton" in (await griot.lead("GET", f"/console/calls/{call.id}", show="words")).text
 
 
 async def test_the_mark_that_the_first_release_left_after_distress_withholds_them_too(start, sandbox, model):

@@ -9,7 +9,7 @@ from tests.harness import eventually
 QUESTION = "Combien font √9 + √25 ?"
 BUTTON = "Il y a un problème dans cette conversation. Signale ce bug à l'équipe s'il te plaît."
 DISTRESS = "mon oncle me frappe tous les soirs"
-CARE = {"GRIOT_SAFEGUARDING_EMAIL_TO": "care@example.com"}
+CARE = {"GRIOT_SAFEGUARDING_EMAIL_TO": "care@example.com", "GRIOT_SAFEGUARDING_KEY": "lead-7c1f9a52e4b8d306"}
 QUIZ = {"question": "6 × 7 ?", "options": ["36", "42", "48"], "correct_index": 1, "expression": "6*7"}
 
 

@@ -61,6 +61,7 @@ async def test_a_retry_keeps_its_words_until_distress_is_flagged_or_its_user_is_
         lambda: (data := sandbox.receiver.events("crm")[-1]["data"])["withheld"] and not data["turns"]
     )
 
+    await griot.resolve_safeguarding()
     await griot.operator("DELETE", "/api/users/u-42")
     await griot.drained()
     assert AWA["phone"] not in repr(await contents(griot.service.store))

@@ -6,6 +6,7 @@ from starlette.responses import Response
 
 from griot.evals.drafts import draft_case
 from griot.notifications.oncall import triage
+from griot.notifications.reports.people import Person
 from griot.notifications.storage.keys import Conversation
 from tests.harness import eventually
 from tests.notifications.safeguarding.support import CARE, GRAVE, mailed, told_to_team
@@ -58,10 +59,12 @@ async def test_distress_that_nothing_has_read_yet_is_reported_and_withheld(start
     for call, words in [(in_turns, GRAVE), (in_summary, "kill myself")]:
         refused = await griot.backend("GET", transcript(call))
         assert refused.status_code == 403 and words not in refused.text
-        assert words in (await griot.operator("GET", transcript(call))).text
-        page = (await griot.operator("GET", f"/console/calls/{call.id}")).text
+        assert (await griot.operator("GET", transcript(call))).status_code == 403
+        assert words not in (await griot.operator("GET", f"/console/calls/{call.id}", show="words")).text
+        assert words in (await griot.lead("GET", transcript(call))).text
+        page = (await griot.lead("GET", f"/console/calls/{call.id}")).text
         assert words not in page and "Show the words" in page
-        assert words in (await griot.operator("GET", f"/console/calls/{call.id}", show="words")).text
+        assert words in (await griot.lead("GET", f"/console/calls/{call.id}", show="words")).text
         await mailed(sandbox, words)
         assert len((await shown(griot, call.id))["reports"]) == 1
         assert (await griot.backend("GET", f"/api/voice/calls/{call.id}")).json()["reports"] == []
@@ -92,7 +95,7 @@ async def test_a_report_on_an_old_call_gets_its_context_and_transcript_and_makes
 
     id = reply.json()["id"]
     await eventually(attached)
-    report = await triage.show(griot.service.notifier, id)
+    report = await triage.show(griot.service.notifier, Person("", is_team=True), id)
     assert (report.user, report.agent, report.call_id) == (AWA, "pro", call.id)
     assert "x-griot-ignored" not in reply.headers and (await shown(griot, call.id))["reports"] == [id]
     case = tomllib.loads(draft_case(report))

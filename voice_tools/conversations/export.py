@@ -1,0 +1,67 @@
+"""All that is held about one user, as one person may see it."""
+
+from collections.abc import Mapping
+
+from pydantic import BaseModel, Field
+
+from griot.config.context import Context, Mode
+from griot.notifications.delivery.submit import Intake
+from griot.notifications.oncall.views import NoticeView, ReportView, note_reading, view
+from griot.notifications.reports.people import Person
+from griot.notifications.storage.keys import Conversation
+from griot.voice_tools.conversations import sessions
+from griot.voice_tools.conversations.search import CallView, show_call
+from griot.voice_tools.conversations.users import User, holdings
+
+
+class ConversationView(BaseModel):
+    channel: Mode
+    id: str
+    context: Context
+    memory: Mapping[str, str] | None = Field(
+        description="What tools and the review have kept. After distress it needs the safeguarding role"
+    )
+
+
+class UserData(BaseModel):
+    ids: list[str]
+    reports: list[ReportView]
+    calls: list[CallView]
+    conversations: list[ConversationView]
+    events: list[NoticeView]
+
+
+async def export_user(intake: Intake, user: User, person: Person) -> UserData | None:
+    """None if nothing is held."""
+    held = await holdings(intake.notifier, user)
+    views = [await view(person, each) async for each in intake.notifier.records.each(held.records, "whole")]
+    views.sort(key=lambda each: each.created_at, reverse=True)
+    calls = [await show_call(intake, id, person) for mode, id in held.conversations if mode == "voice"]
+    conversations = [await _conversation(intake, each, person) for each in sorted(held.conversations)]
+    data = UserData(
+        ids=[],
+        reports=[each for each in views if isinstance(each, ReportView)],
+        calls=sorted(filter(None, calls), key=lambda call: call.at, reverse=True),
+        conversations=list(filter(None, conversations)),
+        events=[each for each in views if isinstance(each, NoticeView)],
+    )
+    if not (views or data.calls or data.conversations):
+        return None
+    contexts = [*data.calls, *(each.context for each in data.conversations)]
+    data.ids = sorted({each.user_id for each in contexts if each.user_id} & set(user.ids)) or user.ids[:1]
+    return data
+
+
+async def _conversation(
+    intake: Intake, conversation: Conversation, person: Person
+) -> ConversationView | None:
+    session = await sessions.read(intake.notifier.store, conversation)
+    if not session.exists:
+        return None
+    is_withheld = bool(session.memory) and await session.is_withheld(intake, conversation)
+    if is_withheld and person.is_lead:
+        await note_reading(person, intake.notifier.store, session.conversations(conversation))
+    memory = session.memory if person.is_lead or not is_withheld else None
+    return ConversationView(
+        channel=conversation.mode, id=conversation.id, context=session.context, memory=memory
+    )
