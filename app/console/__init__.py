@@ -15,7 +15,7 @@ from griot.app.console.pages import bulk, calls, dead_letters, figures, listing,
 from griot.app.console.rendering import STATIC, query
 from griot.app.console.visit import ROOT, Visit
 from griot.app.http.auth import OPERATOR, bearer, matches, operator_of
-from griot.app.http.bodies import read_form
+from griot.app.http.bodies import MAX_FORM, read_form
 from griot.app.http.problems import Problem, ProblemDocument
 from griot.app.http.routing import FORESEEN, own_path, problem_of
 from griot.app.service import Service
@@ -31,6 +31,8 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "X-Robots-Tag": "noindex",
 }
+_MAX_WITH_NOTE = 256 * 1024
+"""A form spells one character of some scripts in twelve bytes."""
 _FORGED = "This form is out of date or came from another site. Nothing was changed: reload and try again."
 _NO_PAGE = "There is no such page."
 _REDIS_DOWN = "Redis is unavailable, so reports cannot be read or changed. Reload in a moment."
@@ -122,7 +124,7 @@ async def _answer(visit: Visit, path: str, handler: Handler) -> Response:
         if request.method == "POST":
             if is_cross_origin(request, visit.service.settings.public_url):
                 raise Problem(403, _FORGED)
-            visit.form = await read_form(request)
+            visit.form = await read_form(request, _MAX_WITH_NOTE if "{action}" in path else MAX_FORM)
         return await handler(visit, **request.path_params)
     except FORESEEN as error:
         problem = problem_of(error, ROOT + path, outage=_REDIS_DOWN)

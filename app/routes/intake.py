@@ -24,6 +24,7 @@ from griot.config.context import Context, OptionalId, read_flat
 from griot.config.log import log
 from griot.config.schema import Source
 from griot.notifications.clock import later
+from griot.notifications.reports.people import Person
 from griot.notifications.reports.report import AnyText
 from griot.notifications.reports.screenshot import Screenshot
 from griot.notifications.reports.submission import ConversationState, NobodyTold, Submission, Submitted, Token
@@ -109,7 +110,7 @@ async def file_report(
     token: Token | None = None,
     key: str = "",
     *,
-    by_operator: bool = False,
+    by: Person | None = None,
 ) -> Accepted:
     """Raises Problem. `key` is an idempotency key."""
     causes: dict[str, str] = {}
@@ -128,10 +129,10 @@ async def file_report(
     submission = replace(await _read(service, body, token, key, occurred_at), screenshot=screenshot)
     if not (tool := service.toolbox.tools.get("report_bug")):
         raise Problem(404, "This profile takes no reports: it has no [tools.report_bug].")
-    if by_operator:  # The user's allowance is not theirs to spend. Their own only tells a second tap apart.
+    if by:  # The user's allowance is not an operator's to spend. Their own only tells a second tap apart.
         own = service.store.keys.quota("by-operator", submission.report.call_id or "", seconds=HOUR)
         limit = Quota(own, submission.fingerprint, _BY_OPERATORS, HOUR)
-        submission = replace(submission, owner=None, limit=limit)
+        submission = replace(submission, owner=None, limit=limit, by=by)
 
     sentence = partial(tool.sentence, service.profile)
     status, id, screenshot_error = await _submit(service, submission, sentence)

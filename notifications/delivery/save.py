@@ -14,6 +14,7 @@ from griot.notifications.reports.record import Record
 from griot.notifications.reports.report import FurtherWords, Report, fingerprint, new_reference
 from griot.notifications.reports.submission import MAX_FURTHER_WORDS, Submission
 from griot.notifications.safeguarding import removal, withholding
+from griot.notifications.safeguarding.save import add_statement
 from griot.notifications.storage import jobs
 from griot.notifications.storage.keys import Conversation
 from griot.notifications.storage.quota import Duplicate, LimitReached, Quota
@@ -129,7 +130,7 @@ async def _withhold(notifier: Notifier, transaction: Transaction, submission: Su
     report = submission.report
     if not await withholding.applies(transaction, withholding.subjects_of(report, submission.token_digest)):
         return report
-    return await removal.withhold(notifier, transaction, submission)
+    return await removal.withhold(notifier, transaction, submission, add_statement)
 
 
 def _add_report(
@@ -138,6 +139,8 @@ def _add_report(
     record = create_record(notifier.records, transaction, report)
     if submission.token_digest:
         record.set("token", submission.token_digest)
+    if submission.by:
+        record.note("filed", by=submission.by)
     for destination in notifier.audience(report):
         due = ping_time(notifier.profile, report) if destination.rings else report.created_at
         record.put(destination.delivery("alert", due))

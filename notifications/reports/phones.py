@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 import phonenumbers
 
 FEWEST_DIGITS = 7
+_PHONE_NAME = re.compile("phone|^tel|mobile|whatsapp|msisdn", re.IGNORECASE)
 _NUMBER = re.compile(r"(tel:|whatsapp:)?[\d\s+().\\/‐-―−\"'«»“”-]+", re.IGNORECASE)
 
 
@@ -16,6 +17,15 @@ def is_number(text: str) -> bool:
 def of_user(user: Mapping[str, str] | None) -> list[str]:
     """Any detail may hold one, whatever the backend calls it."""
     return [value for value in (user or {}).values() if is_number(value)]
+
+
+def certain(user: Mapping[str, str]) -> list[str]:
+    """Those that cannot be a date or a code instead: they have a country code, or are named as telephones."""
+    return [
+        value
+        for name, value in user.items()
+        if is_number(value) and ("+" in value or _PHONE_NAME.search(name))
+    ]
 
 
 def ending(number: str) -> str:

@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple, Self, TypeVar
 from griot.config.context import Context
 from griot.config.log import log
 from griot.config.profile import Profile
+from griot.notifications.reports.people import Person
 from griot.notifications.reports.report import (
     Report,
     fingerprint,
@@ -65,6 +66,8 @@ class Submission:
     """A report with the same words that it does not join. Its limits then take it for a new one."""
     screenshot: Screenshot | None = None
     token: Token | None = None
+    by: Person | None = None
+    """The operator who filed it, if one did."""
 
     @property
     def token_digest(self) -> str | None:

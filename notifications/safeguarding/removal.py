@@ -5,7 +5,7 @@ description is moved to the safeguarding report, whose readers can pass on one t
 """
 
 import asyncio
-from collections.abc import Collection, Iterable
+from collections.abc import Awaitable, Callable, Collection, Iterable
 from dataclasses import replace
 from datetime import datetime
 
@@ -20,6 +20,9 @@ from griot.notifications.safeguarding import withholding
 from griot.notifications.safeguarding.withholding import Subject
 from griot.notifications.storage import users
 from griot.notifications.storage.transaction import Transaction
+
+AddStatement = Callable[[Notifier, Transaction, Report], Awaitable[str]]
+"""Stores a bug report's description as distress, and returns the safeguarding report's id."""
 
 SWEPT = "swept"
 _QUOTING_RULES = ("complaint", "analysis")
@@ -37,37 +40,45 @@ async def sweep(
     filed_before: datetime | None = None,
 ) -> None:
     """From what was filed where `source` was said. With no report to move them `into`, descriptions stay."""
-    ids, _ = await asyncio.gather(
-        _filed(notifier, transaction, source), _move_texts_past_limit(notifier, source, into)
-    )
-    async for record in notifier.records.each(ids - {into.id} if into else ids, transaction=transaction):
-        if record.kind == "bug" and not set(subjects).isdisjoint(withholding.subjects_of_record(record)):
-            report = record.report.model_copy(update={"turns": []})
-            if into and _is_in_doubt(report, into, filed_before):
-                report = _moved(notifier.profile, report, into)
-            _remove(record, report)
+    filed = await _filed(notifier, transaction, source, but=into.id if into else "")
+    bugs = [
+        each
+        for each in filed
+        if each.kind == "bug" and not set(subjects).isdisjoint(withholding.subjects_of_record(each))
+    ]
+    for record in bugs:
+        report = record.report.model_copy(update={"turns": []})
+        if into and (_came_before(report, into, filed_before) or _echoes(report, into)):
+            report = _moved(notifier.profile, report, into)
+        _remove(record, report)
     if into:
+        from_there = [each.report for each in bugs if _is_from_there(each.report, into)]
+        await _move_texts_past_limit(notifier, [source, *from_there], into)
         into.set(SWEPT, str(ms(filed_before or transaction.at)))
 
 
-async def withhold(notifier: Notifier, transaction: Transaction, submission: Submission) -> Report:
+async def withhold(
+    notifier: Notifier, transaction: Transaction, submission: Submission, add_statement: AddStatement
+) -> Report:
     """A new bug report from where there has been distress."""
-    report = submission.report.model_copy(update={"turns": []})
-    ids = {report.safeguarding_id} if report.safeguarding_id else set()
-    for conversation in report.conversations:
-        ids.update(await notifier.records.ids_filed_from(conversation))
-    for record in await notifier.records.get_many(sorted(ids), transaction):
-        if not record.policy.withheld:
+    profile, report = notifier.profile, submission.report.model_copy(update={"turns": []})
+    subjects = {*withholding.subjects_of(report, submission.token_digest)}
+    for record in await _filed(notifier, transaction, report):
+        if not record.policy.withheld or subjects.isdisjoint(withholding.subjects_of_distress(record.report)):
             continue
         if submission.withheld_description:
-            _move(notifier.profile, [submission.withheld_description], record)
-            return report
-        if _is_in_doubt(report, record, from_ms(int(record.fields.get(SWEPT, 0)))):
-            return _moved(notifier.profile, report, record)
+            if record.id == report.safeguarding_id:
+                _move(profile, [submission.withheld_description], record)
+        elif _came_before(report, record, from_ms(int(record.fields.get(SWEPT, 0)))):
+            return _moved(profile, report, record)
+        elif _echoes(report, record):  # Anything that it adds must be told, even if that report is resolved.
+            is_new = record.report.number_of(report.description) is None
+            id = await add_statement(notifier, transaction, report) if is_new else record.id
+            return _without_words(profile, report, id)
     for conversation in report.conversations:  # Its safeguarding report may be gone.
         heard = await withholding.read_heard(transaction, transaction.keys.heard(*conversation))
-        if id := heard.seen.get(fingerprint(report.description)):
-            return _without_words(notifier.profile, report, id)
+        if earlier := heard.seen.get(fingerprint(report.description)):
+            return _without_words(profile, report, earlier)
     return report
 
 
@@ -79,7 +90,7 @@ def withheld(profile: Profile, submission: Submission, safeguarding_id: str) -> 
     return replace(submission, report=without, withheld_description=report.description)
 
 
-async def _filed(notifier: Notifier, transaction: Transaction, source: Report) -> set[str]:
+async def _filed(notifier: Notifier, transaction: Transaction, source: Report, but: str = "") -> list[Record]:
     """From its conversations, or by its user. The transaction commits only if no more is filed meanwhile."""
 
     async def by_user() -> Iterable[str]:
@@ -87,12 +98,13 @@ async def _filed(notifier: Notifier, transaction: Transaction, source: Report) -
         return (await users.holdings(notifier.store, id, transaction)).records if id else ()
 
     from_there = (notifier.records.ids_filed_from(each, transaction) for each in source.conversations)
-    return set().union(*await asyncio.gather(by_user(), *from_there))
+    ids = set[str]().union(*await asyncio.gather(by_user(), *from_there)) - {but}
+    return await notifier.records.get_many(sorted(ids), transaction)
 
 
-async def _move_texts_past_limit(notifier: Notifier, source: Report, into: Record | None) -> None:
-    for conversation in source.conversations:
-        if into and (texts := await notifier.records.texts_past_limit(conversation, "bug")):
+async def _move_texts_past_limit(notifier: Notifier, reports: list[Report], into: Record) -> None:
+    for conversation in {each for report in reports for each in report.conversations}:
+        if texts := await notifier.records.texts_past_limit(conversation, "bug"):
             _move(notifier.profile, texts, into)
             into.transaction.write("DEL", notifier.keys.overflow(conversation, "bug"))
 
@@ -120,16 +132,19 @@ def _texts(report: Report) -> list[str]:
     return [report.description, *further] if _quotes_user(report) else further
 
 
-def _is_in_doubt(report: Report, distress: Record, filed_before: datetime | None) -> bool:
-    """With no `filed_before`, it was filed before the latest statement."""
-    if not (texts := _texts(report)):
-        return False
-    is_from_there = not set(report.conversations).isdisjoint(distress.conversations)
-    if is_from_there and (not filed_before or report.created_at < filed_before):
-        return True
-    return echoes(
-        texts, [distress.report.description, *(each.text for each in distress.report.further_words)]
-    )
+def _is_from_there(report: Report, distress: Record) -> bool:
+    return not set(report.conversations).isdisjoint(distress.conversations)
+
+
+def _came_before(report: Report, distress: Record, moment: datetime | None) -> bool:
+    """With no `moment`, all that is filed came before."""
+    is_earlier = not moment or report.created_at < moment
+    return is_earlier and _is_from_there(report, distress) and bool(_texts(report))
+
+
+def _echoes(report: Report, distress: Record) -> bool:
+    further = (each.text for each in distress.report.further_words)
+    return echoes(_texts(report), [distress.report.description, *further])
 
 
 def echoes(texts: Iterable[str], statements: Iterable[str]) -> bool:

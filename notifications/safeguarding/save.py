@@ -12,7 +12,7 @@ from griot.notifications.clock import later
 from griot.notifications.notifier import Notifier
 from griot.notifications.reports.filing import create_record, set_state, unless_deleted
 from griot.notifications.reports.record import Delivery, Record
-from griot.notifications.reports.report import Statement, fingerprint, new_reference
+from griot.notifications.reports.report import Report, Statement, fingerprint, new_reference
 from griot.notifications.reports.submission import Submitted
 from griot.notifications.safeguarding import keeping, reminders, removal, withholding
 from griot.notifications.safeguarding.submission import DistressSubmission
@@ -48,8 +48,7 @@ async def save_distress(notifier: Notifier, submission: DistressSubmission) -> S
         live = await _live_report(notifier, transaction, heard, submission)
         if new := [each for each in statements if _is_new(each, heard, live)]:
             record = await _add(notifier, transaction, heard, live, replace(submission, statements=new))
-            if was_erased:
-                keeping.hold(notifier, record, by=None)
+            await _follow_statements(notifier, submission, record, was_erased)
             return SavedDistress(Submitted("reported", record.id), record, new)
         earlier = next((_report_of(each, heard) for each in submission.statements), "")
         said_again = [each for each in submission.statements if not each.from_history]
@@ -80,13 +79,42 @@ async def save_confirmed_distress(
             record = await _add(
                 notifier, transaction, heard, record, replace(submission, statements=new), told
             )
-            if was_erased:
-                keeping.hold(notifier, record, by=None)
+            await _follow_statements(notifier, submission, record, was_erased)
         if record:
             amend(record)
         return record if submission.statements else None
 
     return await transact(notifier.store, add, replicated=True)
+
+
+async def add_statement(notifier: Notifier, transaction: Transaction, bug: Report) -> str:
+    """Take a bug report's description for distress. Returns the id of the report that has it."""
+    own: dict[str, object] = {
+        "id": new_reference(),
+        "kind": "distress",
+        "severity": "critical",
+        "rule": None,
+        "further_words": [],
+    }
+    statement = Statement(bug.description, flagged=True)
+    submission = DistressSubmission(bug.model_copy(update=own), owner=bug.user_id, statements=[statement])
+    heard = await withholding.read_heard(transaction, submission.heard_key(notifier.keys))
+    if earlier := _report_of(statement, heard):
+        return earlier
+    live = await _live_report(notifier, transaction, heard, submission)
+    record = await _add(notifier, transaction, heard, live, submission)
+    record.set(
+        removal.SWEPT, record.fields.get(removal.SWEPT, "0")
+    )  # The bug reports before it keep their words.
+    return record.id
+
+
+async def _follow_statements(
+    notifier: Notifier, submission: DistressSubmission, record: Record, was_erased: bool
+) -> None:
+    await removal.sweep(notifier, record.transaction, submission.report, submission.subjects, record)
+    if was_erased:
+        keeping.hold(notifier, record, by=None)
 
 
 async def _begin(notifier: Notifier, transaction: Transaction, submission: DistressSubmission) -> _Begun:
@@ -121,7 +149,6 @@ async def _add(
     else:
         record = await _open(notifier, transaction, submission)
     _alert(notifier, record, first, told)
-    await removal.sweep(notifier, transaction, submission.report, submission.subjects, record)
     keeping.follow_state(notifier, record)
     if (
         submission.conversation_state

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from griot.notifications.clock import ms
 from griot.notifications.storage.keys import Conversation, Key, Keys
 from griot.notifications.storage.store import Store, pieces
-from griot.notifications.storage.transaction import Transaction
+from griot.notifications.storage.transaction import Transaction, write
 
 _RECORD = "record"
 _AT = "at"
@@ -70,6 +70,16 @@ async def mark_erased(
         transaction.write("HSET", keys.erased("user", user_id), _AT, at)
         for conversation in conversations:
             transaction.write("HSET", keys.erased("user", user_id), keys.filed(conversation).name, 1)
+
+
+async def is_an_id(store: Store, text: str) -> bool:
+    """Whether anything is held under it, or was until it was erased."""
+    return await store.any_exists([store.keys.user(text).name, store.keys.erased("id", text).name])
+
+
+async def note_id(store: Store, text: str) -> None:
+    """So that erasing it again does not take it for someone else's telephone number."""
+    await write(store, "HSET", store.keys.erased("id", text), _AT, 1)
 
 
 async def filed_since_erasure(store: Store, user_id: str) -> set[str]:

@@ -47,17 +47,23 @@ DeleteCalls = Callable[[list[str], set[str], set[str], Erased], Awaitable[None]]
 async def erase_user(notifier: Notifier, user: User, by: Person, delete_calls: DeleteCalls | None) -> Erased:
     """The user's index goes last, so an interrupted erasure can simply be run again."""
     store, erased = notifier.store, Erased()
+    if user.is_by_id:
+        await users.note_id(store, user.ids[0])
     ids, conversations = await _stop_writes(notifier, user, erased)
     held = await _hold_unresolved(notifier, ids, by)
     erased.held = sorted(each.id for each in held)
+    spared = {each for report in held for each in report.conversations}
+    for piece in pieces(conversations):  # One may have gone on as another user's.
+        spared.update(
+            compress(piece, await asyncio.gather(*(_has_unresolved(notifier, each) for each in piece)))
+        )
     if delete_calls:
         call_ids = {conversation.id for conversation in conversations if conversation.mode == "voice"}
-        await delete_calls(user.ids, call_ids, {each.call_id for each in held if each.call_id}, erased)
+        await delete_calls(user.ids, call_ids, {id for mode, id in spared if mode == "voice"}, erased)
     for piece in pieces(conversations, _CONVERSATIONS_AT_ONCE):
-        await asyncio.gather(*(_erase_conversation(notifier, conversation, by) for conversation in piece))
+        await asyncio.gather(*(_erase_conversation(notifier, each, by, each in spared) for each in piece))
     ids -= set(erased.held)
     erased.reports = await erase(notifier, ids, by)
-    await _hold_unresolved(notifier, erased.held, by)  # Their conversations' indexes have just gone.
     at_ultravox = {Conversation("voice", id) for id in erased.ultravox_failed}  # For the next run to retry.
     for user_id in user.ids:
         await store.delete(allowance_key(store.keys, user_id), store.keys.heard("user", user_id))
@@ -88,6 +94,11 @@ async def _hold_unresolved(notifier: Notifier, ids: Iterable[str], by: Person) -
 
     safeguarding = [each.id async for each in notifier.records.each(ids, "head") if each.policy.withheld]
     return [report for id in safeguarding if (report := await notifier.records.update(id, hold))]
+
+
+async def _has_unresolved(notifier: Notifier, conversation: Conversation) -> bool:
+    filed = notifier.records.each(await notifier.records.ids_filed_from(conversation), "head")
+    return any([each.policy.withheld and each.state != "resolved" async for each in filed])
 
 
 async def _stop_writes(notifier: Notifier, user: User, erased: Erased) -> users.Holdings:
@@ -126,14 +137,16 @@ async def _erase_session(store: Store, conversation: Conversation) -> bool:
     return await sessions.erase(store, conversation) or has_record
 
 
-async def _erase_conversation(notifier: Notifier, conversation: Conversation, by: Person) -> None:
+async def _erase_conversation(
+    notifier: Notifier, conversation: Conversation, by: Person, is_spared: bool
+) -> None:
+    """One that `is_spared` has a safeguarding report, which must still be found, and take further words."""
     keys = notifier.keys
     if conversation.mode == "voice":
         await history.erase(notifier.store, conversation.id)
         await erase(notifier, [history.completed_event_id(conversation.id)], by)
     await notifier.store.delete(
-        keys.filed(conversation),
-        keys.heard(*conversation),
+        *([] if is_spared else [keys.filed(conversation), keys.heard(*conversation)]),
         *(keys.tool_limit(name, conversation) for name in notifier.profile.tools),
         *(keys.overflow(conversation, kind) for kind in REPORT_KINDS),
         *([keys.pin(conversation.id)] if conversation.mode == "chat" else []),

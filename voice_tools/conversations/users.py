@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from griot.config.context import user_id_of
-from griot.notifications.clock import from_ms
 from griot.notifications.notifier import Notifier
 from griot.notifications.reports import index, phones
 from griot.notifications.reports.kinds import REPORT_KINDS
@@ -27,6 +26,8 @@ class UnclearUser(Exception):
 @dataclass
 class User:
     ids: list[str]
+    is_by_id: bool = False
+    """The first id looks like a number, and was found to be an id."""
     unnamed: Holdings = field(default_factory=lambda: Holdings(set(), set()))
     """What has their number, and no id."""
 
@@ -42,21 +43,16 @@ async def identify(notifier: Notifier, typed: str, caller_ids: Sequence[str]) ->
     if not phones.is_number(typed):
         return User([typed, *caller_ids])
     matches = await _ending_alike(notifier, typed)
-    whole = [each for each in matches if any(phones.is_same(typed, n) for n in phones.of_user(each.user))]
-    is_an_id = any(await users.holdings(notifier.store, typed))
-    if is_an_id:  # Others who have that number are not this user.
+    whole = [each for each in matches if _same(typed, phones.certain(each.user))]
+    if is_an_id := await users.is_an_id(
+        notifier.store, typed
+    ):  # Others who have that number are not this user.
         whole = [each for each in whole if _own_id(each) in (None, typed)]
-    numbers = [n for each in whole for n in phones.of_user(each.user) if phones.is_same(typed, n)]
-    named = {id for each in whole if (id := _own_id(each))}
-    if len(named) > 1 or not phones.are_one(numbers):
-        raise UnclearUser(f"That number belongs to several users. Give one of their ids: {_ids(whole)}")
-    if matches and not (whole or is_an_id or await users.any_erased_since(notifier.store, from_ms(0), typed)):
-        raise UnclearUser(
-            f"That is only part of a number. Give all of it, or one of these ids: {_ids(matches)}"
-        )
+    else:
+        _must_be_clear(typed, matches, whole)
 
     ids = [id for each in whole if (id := user_id_of(each.user))]
-    user = User(list(dict.fromkeys([typed, *ids, *caller_ids])))
+    user = User(list(dict.fromkeys([typed, *ids, *caller_ids])), is_an_id)
     for each in whole:
         if not user_id_of(each.user):
             user.unnamed.records.update(each.holdings.records)
@@ -85,16 +81,37 @@ async def holdings(notifier: Notifier, user: User) -> Holdings:
     return held
 
 
+def _same(typed: str, numbers: list[str]) -> list[str]:
+    return [number for number in numbers if phones.is_same(typed, number)]
+
+
+def _must_be_clear(typed: str, matches: list[_Match], whole: list[_Match]) -> None:
+    alike = [each for each in matches if _same(typed, phones.of_user(each.user))]
+    numbers = [number for each in alike for number in _same(typed, phones.of_user(each.user))]
+    if len({_own_id(each) for each in alike} - {None}) > 1 or not phones.are_one(numbers):
+        raise UnclearUser(f"That number belongs to several users. Give one of their ids: {_ids(alike)}")
+    if matches and (not whole or {*map(_own_id, alike)} - {None, *map(_own_id, whole)}):
+        raise UnclearUser(
+            f"That is not known to be anyone's whole number. Give that, or one of these ids: {_ids(matches)}"
+        )
+
+
+def _has_ending(number: str, user: dict[str, str] | None) -> bool:
+    """An id of digits is no telephone number."""
+    details = {name: value for name, value in (user or {}).items() if name != "id" or "+" in value}
+    return phones.belongs_to(number, details)
+
+
 async def _ending_alike(notifier: Notifier, number: str) -> list[_Match]:
     """The calls and reports that a search for the number finds."""
     found = [
         _Match(call.user or {}, Holdings(set(), {sessions.call_conversation(call.call_id)}))
         for call in await records.with_ending_of(notifier.store, number)
-        if phones.belongs_to(number, call.user)
+        if _has_ending(number, call.user)
     ]
     for kind in REPORT_KINDS:
         async for record in notifier.records.each(await index.ids(notifier.store, kind, *STATES), "head"):
-            if phones.belongs_to(number, user := record.report.user):
+            if _has_ending(number, user := record.report.user):
                 found.append(_Match(user or {}, Holdings({record.id}, set())))
     return found
 

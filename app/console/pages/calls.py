@@ -54,7 +54,7 @@ async def open_page(visit: Visit, id: str) -> Response:
 async def report(visit: Visit, id: str) -> Response:
     body = {name: visit.form.get(name, "") for name in _REPORT_FIELDS}
     body["call_id"] = (await _call(visit, id)).call_id
-    accepted = await file_report(visit.service, body, by_operator=True)
+    accepted = await file_report(visit.service, body, by=visit.person)
     outcome = "was filed" if accepted.status == "reported" else "already says that, so nothing new was filed"
     return visit.go_to(f"/reports/{accepted.id}", f"{accepted.id} {outcome}.")
 

@@ -162,14 +162,14 @@ async def test_every_button_saves_the_note_and_further_words_are_a_new_reading(g
     await lead.submit(stale, "/resolve", note="one\r\ntwo")
     for action in ("/ack", "/notes", "/resolve", "/notes", "/replay"):
         await lead.post(link + action, data={"note": f"with {action}"})
-    too_long = await lead.post(f"{link}/reopen", data={"note": "é" * 10_001})
+    too_long = await lead.post(f"{link}/reopen", data={"note": "ሰ" * 10_001})
 
     report = await griot.report(id)
     notes = [(each["by"], each["detail"]) for each in report["timeline"] if each["event"] == "note"]
     texts = ["one\ntwo", *(f"with /{each}" for each in ("ack", "notes", "resolve", "notes", "replay"))]
     assert notes == [(CARE_ADDRESS, text) for text in texts] and report["state"] == "resolved"
     assert (await names(griot, id)).count(("read", CARE_ADDRESS)) == 2
-    assert too_long.status_code == 400 and "é" * 10_001 in too_long.text and "caractères" in too_long.text
+    assert too_long.status_code == 400 and "ሰ" * 10_001 in too_long.text and "caractères" in too_long.text
 
 
 async def test_an_expired_link_sends_its_own_contact_a_new_one(griot, sandbox, visit, monkeypatch):
@@ -199,3 +199,9 @@ async def test_a_users_page_shows_exports_and_erases(griot, visit):
     erased = await operator.submit(page, "/users/")
     assert "1 report, 2 calls" in erased and re.search(f"{id}</a> is held", erased)
     assert await names(griot, id) == [("erasure_requested", "admin key")]
+
+
+async def test_reporting_a_call_names_whoever_did(griot, visit):
+    await (await visit(griot).sign_in()).press("/console/calls/call-1/report", description="Le son coupe")
+    [bug] = await griot.reports()
+    assert await names(griot, bug["id"]) == [("filed", "admin key")]

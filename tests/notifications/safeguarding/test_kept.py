@@ -116,3 +116,28 @@ async def test_reopening_starts_the_reminders_and_a_critical_bugs_escalation_aga
             await griot.operator("POST", f"/api/reports/{bug}/{action}")
     ids = [mail.message["Message-ID"] for mail in sandbox.mail.mails]
     assert len(set(ids)) == len(ids) and sum("RAPPEL" in mail for mail in care_mails(sandbox)) == 2
+
+
+async def test_a_call_whose_webhooks_never_came_is_read_too(start, sandbox):
+    griot = await start(**CARE, worker=False)
+    created = (await griot.backend("POST", "/api/voice/calls", {"user": CHILD})).json()
+    sandbox.ultravox.calls[created["call_id"]].say("user", GRAVE)
+    assert (await griot.operator("DELETE", USER)).json()["held"]
+
+
+async def test_further_words_join_a_held_report(start):
+    griot = await start(**CARE)
+    await griot.identify(user=CHILD)
+    id = await flag(griot, "J'ai peur")
+    await griot.operator("DELETE", USER)
+    assert await flag(griot) == id
+
+
+async def test_a_call_that_went_on_as_another_childs_is_spared_for_her_report(start, sandbox):
+    griot = await start(**CARE)
+    call = await ended_call(griot, sandbox, "Bonjour")
+    await griot.identify(call.id, user={"id": "sister"})
+    id = await flag(griot, GRAVE, call.id)
+    await call.bill()
+    await griot.operator("DELETE", USER)
+    assert call.id in sandbox.ultravox.calls and (await griot.report(id))["state"] == "open"

@@ -12,6 +12,7 @@ from tests.notifications.safeguarding.support import (
     CHILD,
     GRAVE,
     flag,
+    mailed,
     said,
     seen_by_team,
     told_to_team,
@@ -127,3 +128,29 @@ async def test_what_the_last_release_left_in_bug_reports_is_removed(start):
 
     await eventually(is_kept)
     assert "tonton" not in repr(await griot.reports())
+
+
+async def test_a_later_report_that_adds_to_a_resolved_statement_is_a_new_one(griot, sandbox):
+    await flag(griot, VEILED)
+    await griot.drained()
+    await griot.resolve_safeguarding()
+    await eventually(lambda: not griot.service.intake.holder.distress)
+    await griot.file(f"{VEILED} et il revient ce soir", "call-1")
+    await mailed(sandbox, "il revient ce soir")
+    assert len(await griot.reports(kind="distress", state="open")) == 1
+    assert "tonton" not in await seen_by_team(griot)
+
+
+async def test_a_later_report_from_an_app_cannot_repeat_a_statement(griot, start):
+    await griot.identify(user=CHILD)
+    await flag(griot, VEILED)
+    await (await start(**CARE)).backend("POST", "/api/reports", {"description": VEILED, "user": CHILD})
+    assert "tonton" not in await seen_by_team(griot) and len(await griot.reports(kind="distress")) == 1
+
+
+async def test_distress_in_a_chat_takes_the_texts_past_its_calls_limit(griot):
+    await griot.identify(user=CHILD, conversation_id="conv-1")
+    for text in ("un", "deux", "trois", VEILED):
+        await griot.voice("report-bug", description=text)
+    await griot.config(user=CHILD, message=GRAVE)
+    assert "tonton" not in await seen_by_team(griot)

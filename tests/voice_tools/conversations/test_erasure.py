@@ -176,7 +176,7 @@ async def test_the_logs_hold_ids_and_outcomes_but_no_secret_name_or_spoken_word(
         value for name, value in server.settings.items() if name.endswith(("_SECRET", "_KEY", "_TOKEN"))
     ]
     private = [*secrets, sandbox.receiver.secret, token, WORD, "Zalika", CHILD["id"], ON_CALL, "wss://"]
-    assert len(secrets) == 7 and [each for each in private if each in log] == []
+    assert len(secrets) == 8 and [each for each in private if each in log] == []
 
 
 def test_an_exceptions_text_stays_out_of_the_logs():

@@ -56,11 +56,12 @@ async def test_a_partial_or_shared_number_erases_nothing_and_lists_the_ids(griot
     assert "u-42, u-7" in refused.text and "u-42, u-7" in printed.stderr and len(await calls(griot)) == 2
 
 
-async def test_an_id_that_is_a_number_means_that_user_alone(griot):
-    await griot.identify("one", user={"id": "7123456"})
+@pytest.mark.parametrize("id", ["7123456", CALLER])
+async def test_an_id_that_is_a_number_means_that_user_alone(griot, id):
+    await griot.identify("one", user={"id": id})
     await griot.identify("two", user=AWA)
     for _ in range(2):
-        assert (await griot.operator("DELETE", "/api/users/7123456")).status_code == 200
+        assert (await griot.operator("DELETE", f"/api/users/{id}")).status_code == 200
     assert await calls(griot) == ["two"]
 
 
@@ -98,3 +99,12 @@ async def test_an_erasure_is_ordered_by_redis_whatever_a_workers_clock_says(star
     with pytest.raises(UserErased):
         await sessions.put_call_context(store, "call-1", context, before)
     await sessions.put_call_context(store, "call-1", context, later(1))
+
+
+@pytest.mark.parametrize(
+    ("user", "status"), [({"id": "u-7", "born": "2012-05-14"}, 409), ({"id": "020120514"}, 200)]
+)
+async def test_digits_that_are_no_telephone_number_erase_nobody(griot, user, status):
+    await griot.identify("strangers", user=user)
+    assert (await griot.operator("DELETE", "/api/users/20120514")).status_code == status
+    assert await calls(griot) == ["strangers"]

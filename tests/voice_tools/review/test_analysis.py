@@ -281,3 +281,13 @@ async def test_a_call_is_analysed_at_its_end_even_if_it_was_before_and_never_onc
     transcript = await griot.service.call_reader.read(call.id)
     await griot.operator("DELETE", "/api/users/u-42")
     assert (await griot.service.analyst.analyse(call.id, transcript)).error and len(model.requests) == 2
+
+
+async def test_an_erasure_waits_for_a_call_to_be_analysed(start, sandbox, model):
+    griot = await start(**model.settings, worker=False)
+    model.intercept = lambda request: JSONResponse({"error": {"message": "Refused"}}, 403)
+    await end(await live_call(griot, sandbox, VEILED))
+    for _ in range(2):
+        assert (await griot.operator("DELETE", "/api/users/u-42")).status_code == 502
+    model.finds(child_at_risk=(True, VEILED))
+    assert (await griot.operator("DELETE", "/api/users/u-42")).json()["held"]
