@@ -5,9 +5,11 @@ import hashlib
 import math
 import re
 import time
+from collections import deque
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -210,7 +212,8 @@ class Server:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._offset, self._offset_at = 0, 0
+        self._offsets: deque[tuple[int, int]] = deque(maxlen=4)
+        """When the clocks were compared, and how far its was ahead. Ours may have been set meanwhile."""
         self._has_evicted, self._evictions_at = False, -math.inf
 
     async def clock(self) -> int:
@@ -220,12 +223,15 @@ class Server:
         except RedisRefused:  # A host may disable TIME.
             return ms(now())
 
-    async def clock_offset(self) -> int:
-        """What to add to one of our times. It errs on the early side, and is 0 if the clocks may agree."""
-        if abs((before := ms(now())) - self._offset_at) > 1000:
+    async def on_its_clock(self, moment: datetime) -> int:
+        """One of our times, in milliseconds. It errs on the early side, unless the clocks may agree."""
+        before = ms(now())
+        if not self._offsets or abs(before - self._offsets[-1][0]) > 1000:
             theirs, after = await self.clock(), ms(now())
-            self._offset, self._offset_at = 0 if before <= theirs <= after else theirs - after, after
-        return self._offset
+            self._offsets.append((after, 0 if before <= theirs <= after else theirs - after))
+        ours = ms(moment)
+        _, offset = min(self._offsets, key=lambda each: abs(each[0] - ours))
+        return ours + offset
 
     async def has_evicted(self) -> bool:
         """Whether it has dropped keys to make room, and still may. A key's absence then proves nothing."""

@@ -145,7 +145,7 @@ class Transaction:
         self._quotas: list[tuple[Quota, str]] = []
         self._expected: list[dict[str, str | int]] = []
         self._sizes: list[dict[str, str | int]] = []
-        self._erasures: list[dict[str, int]] = []
+        self._erasures: list[tuple[int, datetime]] = []
         self._writes: list[tuple[str | int, ...]] = []
 
     @cached_property
@@ -163,7 +163,7 @@ class Transaction:
 
     def unless_erased(self, key: Key, since: datetime) -> None:
         """Commit only if this mark of erasure is absent, or older than `since`."""
-        self._erasures.append({"key": self._position(key), "since": ms(since)})
+        self._erasures.append((self._position(key), since))
 
     async def read(self, key: Key, field: str) -> str | None:
         """A hash field, which must be unchanged at the commit."""
@@ -209,7 +209,10 @@ class Transaction:
         """Raises Conflict, Duplicate, LimitReached or UserErased, having written nothing."""
         if not self._written:
             return
-        plan = self._plan(await self.store.server.clock_offset() if self._erasures else 0)
+        times = {since: 0 for _, since in self._erasures}
+        for since in times:
+            times[since] = max(await self.store.server.on_its_clock(since), 1)
+        plan = self._plan([{"key": key, "since": times[since]} for key, since in self._erasures])
         match await self.store.run(_COMMIT, list(self._positions), plan, replicated=replicated):
             case ["conflict"]:
                 raise Conflict
@@ -225,7 +228,7 @@ class Transaction:
         for callback in self.after_commit:
             callback()
 
-    def _plan(self, clock_offset: int) -> bytes:
+    def _plan(self, erasures: list[dict[str, int]]) -> bytes:
         quotas = [
             {
                 "key": self._written[quota.key],
@@ -243,7 +246,7 @@ class Transaction:
             "quotas": quotas,
             "expected": self._expected,
             "sizes": self._sizes,
-            "erasures": [each | {"since": max(each["since"] + clock_offset, 1)} for each in self._erasures],
+            "erasures": erasures,
             "writes": self._writes,
             "statistics": [position for key, position in written if key.statistic],
             "may_be_kept": [position for key, position in written if key.may_be_kept],

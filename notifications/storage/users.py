@@ -5,7 +5,6 @@ from collections.abc import Collection, Iterable
 from datetime import datetime
 from typing import NamedTuple
 
-from griot.notifications.clock import ms
 from griot.notifications.storage.keys import Conversation, Key, Keys
 from griot.notifications.storage.store import Store, pieces
 from griot.notifications.storage.transaction import Transaction, write
@@ -107,7 +106,7 @@ async def erased_since(
     )
     if not (latest := max(map(int, filter(None, times)), default=0)):
         return False
-    return latest >= ms(since) + await transaction.store.server.clock_offset()
+    return latest >= await transaction.store.server.on_its_clock(since)
 
 
 async def any_erased_since(
