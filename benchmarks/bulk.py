@@ -24,7 +24,8 @@ from griot.config.env import Env
 from griot.notifications.clock import later, ms
 from griot.notifications.notifier import Notifier
 from griot.notifications.reports import index, summaries
-from griot.notifications.reports.record import Attempt, Record
+from griot.notifications.reports.delivery import Attempt
+from griot.notifications.reports.record import Record
 from griot.notifications.reports.report import Report, new_reference
 from griot.notifications.reports.turns import Turn
 from griot.notifications.storage import jobs, users

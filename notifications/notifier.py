@@ -10,7 +10,8 @@ from griot.config.profile import Profile
 from griot.notifications.channels.clients import Clients
 from griot.notifications.channels.destination import SUBSCRIBERS, Destination
 from griot.notifications.clock import now
-from griot.notifications.reports.record import Delivery, Record
+from griot.notifications.reports.delivery import Delivery
+from griot.notifications.reports.record import Record
 from griot.notifications.reports.records import Records
 from griot.notifications.reports.report import Report
 from griot.notifications.signing import Links

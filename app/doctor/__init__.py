@@ -17,8 +17,8 @@ from griot.config.env import Env
 from griot.config.files import ConfigError
 from griot.notifications.delivery.health import Health, health
 from griot.notifications.oncall.triage import Change, change_one
+from griot.notifications.reports.delivery import Delivery
 from griot.notifications.reports.people import Person
-from griot.notifications.reports.record import Delivery
 from griot.notifications.reports.report import draft
 from griot.notifications.reports.submission import Submission
 from griot.notifications.storage.store import StoreError

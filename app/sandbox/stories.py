@@ -9,7 +9,8 @@ from griot.app.sandbox.mail import Mail
 from griot.app.sandbox.stage import Stage
 from griot.app.sandbox.twilio import Sent
 from griot.notifications.oncall.escalation import escalates
-from griot.notifications.reports.record import Delivery, Record, split_ref
+from griot.notifications.reports.delivery import Delivery
+from griot.notifications.reports.record import Record, split_ref
 from griot.notifications.reports.report import Report
 from griot.notifications.reports.summaries import covered
 from griot.notifications.reports.turns import Turn, read_history

@@ -17,9 +17,9 @@ from griot.notifications.channels.clients import Clients
 from griot.notifications.channels.message import Message
 from griot.notifications.channels.twilio import TwilioSettings
 from griot.notifications.clock import now
+from griot.notifications.reports.delivery import Delivery
 from griot.notifications.reports.kinds import SAFEGUARDING
 from griot.notifications.reports.people import Person
-from griot.notifications.reports.record import Delivery
 from griot.notifications.storage.keys import digest
 
 SUBSCRIBERS = "subscribers"

@@ -10,7 +10,8 @@ from griot.config.profile import Profile, fill
 from griot.config.schema import Severity
 from griot.config.text import cut_bytes, one_line
 from griot.notifications.channels.masking import mask, mask_id
-from griot.notifications.reports.record import ERASURE, Delivery, Record
+from griot.notifications.reports.delivery import ERASURE, Delivery
+from griot.notifications.reports.record import Record
 from griot.notifications.reports.report import STATES, Report
 from griot.notifications.reports.screenshot import Screenshot
 from griot.notifications.reports.summaries import Tally

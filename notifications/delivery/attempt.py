@@ -13,7 +13,8 @@ from griot.notifications.delivery import outcomes, screenshots
 from griot.notifications.notifier import Notifier
 from griot.notifications.oncall import flood, reassignment
 from griot.notifications.reports import summaries
-from griot.notifications.reports.record import Attempt, Delivery, Record, split_ref
+from griot.notifications.reports.delivery import Attempt, Delivery
+from griot.notifications.reports.record import Record, split_ref
 from griot.notifications.retry import SendError
 from griot.notifications.safeguarding import withholding
 from griot.notifications.storage.jobs import Deliver

@@ -15,7 +15,8 @@ from griot.notifications.delivery.held import Held, Send, has_rung
 from griot.notifications.notifier import Notifier
 from griot.notifications.oncall import flood
 from griot.notifications.oncall.quiet_hours import ping_time
-from griot.notifications.reports.record import Attempt, Record
+from griot.notifications.reports.delivery import Attempt
+from griot.notifications.reports.record import Record
 from griot.notifications.retry import SendError, direct_wait
 from griot.notifications.safeguarding.submission import DistressSubmission
 from griot.notifications.storage.pings import Window

@@ -18,8 +18,9 @@ from griot.notifications.channels.destination import Destination
 from griot.notifications.clock import from_ms, later, ms, now
 from griot.notifications.notifier import Notifier
 from griot.notifications.reports import index
+from griot.notifications.reports.delivery import Delivery
 from griot.notifications.reports.kinds import POLICIES, REPORT_KINDS, SAFEGUARDING
-from griot.notifications.reports.record import Delivery, split_ref
+from griot.notifications.reports.record import split_ref
 from griot.notifications.storage import backlog, workers
 from griot.notifications.storage.keys import DAY
 from griot.notifications.storage.store import Store

@@ -11,7 +11,8 @@ from griot.notifications.clock import later, now
 from griot.notifications.delivery import outcomes
 from griot.notifications.delivery.attempt import SEND_SECONDS
 from griot.notifications.notifier import Notifier
-from griot.notifications.reports.record import Delivery, Record
+from griot.notifications.reports.delivery import Delivery
+from griot.notifications.reports.record import Record
 from griot.notifications.reports.report import Statement, fingerprint
 from griot.notifications.reports.submission import Submission
 from griot.notifications.retry import SendError

@@ -6,7 +6,8 @@ from griot.notifications.clock import ms, now
 from griot.notifications.delivery import attempt
 from griot.notifications.notifier import Notifier
 from griot.notifications.reports import summaries
-from griot.notifications.reports.record import Attempt, Record
+from griot.notifications.reports.delivery import Attempt
+from griot.notifications.reports.record import Record
 from griot.notifications.retry import SendError
 from griot.notifications.storage.keys import HOUR
 from griot.notifications.storage.transaction import spend_one, start_afresh

@@ -6,7 +6,8 @@ from typing import Literal
 from griot.notifications.clock import later
 from griot.notifications.delivery import health
 from griot.notifications.notifier import Notifier
-from griot.notifications.reports.record import Attempt, Delivery, Record
+from griot.notifications.reports.delivery import Attempt, Delivery
+from griot.notifications.reports.record import Record
 from griot.notifications.retry import SendError, next_try
 from griot.notifications.storage import jobs, pings
 

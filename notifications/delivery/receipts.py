@@ -7,7 +7,8 @@ from griot.notifications.channels.phone import Phone
 from griot.notifications.channels.twilio import receipt_error
 from griot.notifications.delivery import outcomes
 from griot.notifications.notifier import Notifier
-from griot.notifications.reports.record import Delivery, Record, split_ref
+from griot.notifications.reports.delivery import Delivery
+from griot.notifications.reports.record import Record, split_ref
 from griot.notifications.retry import SendError
 
 _FAILED, _ARRIVED = 4, 5

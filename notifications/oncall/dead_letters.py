@@ -3,8 +3,9 @@
 from collections.abc import Callable, Collection, Iterable, Sequence
 
 from griot.notifications.notifier import Notifier
+from griot.notifications.reports.delivery import Delivery
 from griot.notifications.reports.people import Person
-from griot.notifications.reports.record import Delivery, Record, split_ref
+from griot.notifications.reports.record import Record, split_ref
 from griot.notifications.storage import backlog
 
 SHOWN = 200

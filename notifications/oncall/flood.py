@@ -8,7 +8,8 @@ from griot.notifications.channels.destination import Destination
 from griot.notifications.clock import later
 from griot.notifications.notifier import Notifier
 from griot.notifications.reports import summaries
-from griot.notifications.reports.record import Delivery, Record
+from griot.notifications.reports.delivery import Delivery
+from griot.notifications.reports.record import Record
 from griot.notifications.reports.report import MODEL_ALARM
 from griot.notifications.storage import pings
 from griot.notifications.storage.pings import Window

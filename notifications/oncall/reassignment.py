@@ -3,7 +3,8 @@
 from griot.notifications.channels.destination import SUBSCRIBERS, Destination
 from griot.notifications.clock import later
 from griot.notifications.notifier import Notifier
-from griot.notifications.reports.record import Delivery, Record
+from griot.notifications.reports.delivery import Delivery
+from griot.notifications.reports.record import Record
 from griot.notifications.storage import workers
 
 _HAND_BACK_SECONDS = 0.1

@@ -10,8 +10,9 @@ from griot.config.log import log
 from griot.notifications.channels.masking import mask, mask_id
 from griot.notifications.clock import later
 from griot.notifications.reports import summaries
+from griot.notifications.reports.delivery import Attempt, DeliveryState
 from griot.notifications.reports.people import Person
-from griot.notifications.reports.record import Attempt, DeliveryState, Record, TimelineEntry
+from griot.notifications.reports.record import Record, TimelineEntry
 from griot.notifications.reports.records import Records
 from griot.notifications.reports.report import Report, State
 from griot.notifications.reports.turns import Turn

@@ -24,12 +24,13 @@ One Redis hash holds it all, so that it is read, expired and erased as a whole:
 from datetime import datetime
 from functools import cached_property
 from itertools import chain, count
-from typing import Any, Literal, Self, cast
+from typing import Any, Self, cast
 
-from pydantic import BaseModel, Field, TypeAdapter
+from pydantic import BaseModel, TypeAdapter
 
 from griot.config.text import with_prefix
 from griot.notifications.clock import from_ms, ms
+from griot.notifications.reports.delivery import Delivery
 from griot.notifications.reports.kinds import POLICIES, REPORT_KINDS, Kind, Policy
 from griot.notifications.reports.people import Person
 from griot.notifications.reports.report import STATES, Report, State
@@ -38,72 +39,11 @@ from griot.notifications.storage import backlog, jobs
 from griot.notifications.storage.keys import Conversation, conversations_of
 from griot.notifications.storage.transaction import Transaction
 
-DeliveryState = Literal["pending", "sending", "sent", "delivered", "dead", "summarised", "cancelled"]
-
-ERASURE = "erasure"
-"""The cause of the alert which says that a safeguarding report's user has been erased."""
 IN_SUMMARY = ", in summary "
 """Comes before a summary's id in the timeline's line for an escalation step."""
 
 _DATA = TypeAdapter(dict[str, Any])
 _TRANSCRIPT: TypeAdapter[list[Turn] | None] = TypeAdapter(list[Turn] | None)
-
-
-class Attempt(BaseModel):
-    at: datetime
-    outcome: Literal["started", "accepted", "failed", "interrupted"] = "started"
-    error: str | None = None
-    may_have_arrived: bool = False
-    """It failed in a way that leaves unknown whether the provider took the message."""
-
-
-class Delivery(BaseModel):
-    channel: str
-    to: str
-    destination: str
-    group: str | None = None
-    """Who it is owed to, if its recipient leaves. Version 0.1 did not store this."""
-    configured_at: datetime | None = None
-    """When the settings that named its recipient were read."""
-    lane: str
-    cause: str
-    """`alert`, `fallback`, `escalation<N>`, `words<N>`, `erasure`, or a subscriber's event."""
-    words: tuple[int, int] | None = None
-    """The numbers of the first and last statement of distress that it tells of. A reminder has none."""
-    state: DeliveryState = "pending"
-    due: datetime
-    since: datetime
-    """When it was first due, or last replayed."""
-    failures: int = 0
-    attempts: list[Attempt] = Field(default_factory=list)
-    provider_id: str | None = None
-    receipt: str | None = None
-    summary: str | None = None
-
-    @property
-    def name(self) -> str:
-        return f"{self.cause}-{self.destination}"
-
-    @property
-    def possible_arrivals(self) -> int:
-        """How many of its attempts may have reached the recipient, although none is known to have."""
-        return sum(each.may_have_arrived or each.outcome == "interrupted" for each in self.attempts)
-
-    @property
-    def is_escalation(self) -> bool:
-        return self.cause.startswith("escalation")
-
-    @property
-    def is_email(self) -> bool:
-        return self.channel == "email"
-
-    @property
-    def has_gone(self) -> bool:
-        return self.state in ("sent", "delivered")
-
-    @property
-    def unfinished(self) -> bool:
-        return self.state in ("pending", "sending")
 
 
 class TimelineEntry(BaseModel):

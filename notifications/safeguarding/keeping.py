@@ -6,8 +6,9 @@ from functools import partial
 from griot.notifications.clock import later
 from griot.notifications.notifier import Notifier
 from griot.notifications.reports import index
+from griot.notifications.reports.delivery import ERASURE
 from griot.notifications.reports.people import Person
-from griot.notifications.reports.record import ERASURE, Record
+from griot.notifications.reports.record import Record
 from griot.notifications.safeguarding import removal, withholding
 from griot.notifications.storage import jobs, users
 from griot.notifications.storage.keys import DAY, Key

@@ -10,8 +10,9 @@ from griot.notifications.channels.destination import Destination
 from griot.notifications.channels.message import WORDS_PER_EMAIL
 from griot.notifications.clock import later
 from griot.notifications.notifier import Notifier
+from griot.notifications.reports.delivery import Delivery
 from griot.notifications.reports.filing import create_record, set_state, unless_deleted
-from griot.notifications.reports.record import Delivery, Record
+from griot.notifications.reports.record import Record
 from griot.notifications.reports.report import Report, Statement, fingerprint, new_reference
 from griot.notifications.reports.submission import Submitted
 from griot.notifications.safeguarding import keeping, reminders, removal, withholding

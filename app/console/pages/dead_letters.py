@@ -13,7 +13,8 @@ from griot.config.text import cut
 from griot.notifications.channels.destination import Destination
 from griot.notifications.notifier import Notifier
 from griot.notifications.oncall import dead_letters
-from griot.notifications.reports.record import Delivery, Record, split_ref
+from griot.notifications.reports.delivery import Delivery
+from griot.notifications.reports.record import Record, split_ref
 from griot.notifications.storage import backlog
 
 _WAIT_SECONDS = 2
