@@ -16,7 +16,7 @@ from tests.app.test_intake import post, token_for
 from tests.harness import eventually
 from tests.stored import SNAPSHOTS, dump, restore
 
-TODAY = "format-1-screenshots"
+TODAY = "format-1-roles"
 SETTINGS = {"GRIOT_KEY_PREFIX": "griot", "GRIOT_RETENTION_DAYS": "3650"}
 USER = {"id": "u-1", "name": "Sample User"}
 
@@ -89,13 +89,18 @@ async def test_todays_format_has_a_snapshot(start, new_redis, sandbox):
     await griot.delivery(flooding, "email", "sent")
     await griot.stop()
 
+    settings["GRIOT_SAFEGUARDING_KEY"] = griot.settings["GRIOT_ADMIN_KEY"]
     griot = await start(edits, worker=False, GRIOT_SAFEGUARDING_EMAIL_TO="care@example.com", **settings)
     unrelayed = await griot.file("Pas de son")
     token = await token_for(griot, user={"id": "u-4"})
     await post(griot, "Écran vide", token, screenshot=encoded(image(size=20)), occurred_at=int(time.time()))
     await griot.config("conv-2", user=USER, message="Le micro ne marche pas")
+    await griot.identify("call-2", user={"id": "u-2"})
+    await griot.file("Elle pleure", "call-2")
     for words in ("Elle a peur", "Elle a très peur"):
-        await griot.voice("flag-distress", "call-2", description=words)
+        flagged = (await griot.voice("flag-distress", "call-2", description=words)).headers["x-report-id"]
+    await griot.lead("POST", f"/api/reports/{flagged}/notes", {"note": "Mère appelée"})
+    await griot.operator("DELETE", "/api/users/u-2")
     await griot.event("call.ended", "call-3", endReason="hangup", metadata={"user_id": "u-3"})
     await griot.service.recorder.catch_up()
     routes = (
