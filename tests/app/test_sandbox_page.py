@@ -107,11 +107,11 @@ async def test_flood_control_is_explained_and_its_summary_joins_the_story(visit,
 
     async def summarised():
         page = latest(await visitor.read())
-        return page if "has now been sent" in page else None
+        return page if "has now been sent" in page and "Summary by WhatsApp" in page else None
 
     advance(601)
     story = await eventually(summarised)
-    assert "Summary by WhatsApp" in story and "goes out" not in story
+    assert "goes out" not in story
     await visitor.post("answer", text="ack", quoted=field(story, "quoted"))
     assert len(await visitor.griot.reports(state="acknowledged")) == 1
 

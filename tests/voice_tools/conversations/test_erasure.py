@@ -27,6 +27,7 @@ EVERYTHING = {
 
 async def use_everything(griot, sandbox):
     """One child on every path, leaving deliveries sent, pending, dead and summarised."""
+    await griot.config("warm-up", message="Bonjour")  # A new process is slow until it has read its rules.
     sandbox.mail.faults.queue.append(f"554 Refused for {WORD}")
     sandbox.twilio.faults.queue.append(error(429, 20429, f"Slow down, {WORD}", Retry_After="600"))
     created = (
