@@ -95,6 +95,8 @@ async def keep_text(notifier: Notifier, submission: Submission, conversation: Co
     async def add(transaction: Transaction) -> None:
         submission.unless_erased(transaction)
         report = await _withhold(notifier, transaction, submission)
+        if report.description != submission.report.description:  # A safeguarding report has taken it.
+            return
         key = notifier.keys.overflow(conversation, report.kind)
         quota = Quota(key, fingerprint(report.description), _TEXTS_KEPT, key.seconds)
         transaction.spend(quota, by=report.description)

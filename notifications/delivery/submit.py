@@ -49,7 +49,7 @@ class Intake:
         """Returns once someone is sure to be told. Else raises LimitReached, UserErased or StoreError."""
         if isinstance(given, DistressSubmission):
             return await self._distress.submit(given)
-        submission = self._withhold(given)
+        submission = await self._withhold(given)
         while True:
             try:
                 submitted = await self._file_within_limits(submission)
@@ -65,14 +65,24 @@ class Intake:
             submitted if submission.screenshot else submitted._replace(screenshot_error=screenshots.WITHHELD)
         )
 
-    def _withhold(self, given: Submission) -> Submission:
+    async def _withhold(self, given: Submission) -> Submission:
         """By what is known without Redis. Saving it looks at Redis's marks too."""
         subjects, state = withholding.subjects_of(given.report, given.token_digest), given.conversation_state
         for held in self.holder.distress_in(subjects):
-            if removal.echoes([given.report.description], [each.text for each in held.statements]):
-                given = removal.withheld(self.notifier.profile, given, held.id)
+            statements = [each.text for each in held.statements]
+            if removal.quotes_user(given.report) and removal.echoes([given.report.description], statements):
+                id = held.id if given.fingerprint in held.fingerprints else await self._add_statement(given)
+                given = removal.withheld(self.notifier.profile, given, id or held.id)
         is_withheld = self._distress.was_heard_in(subjects) or (state and state.is_withheld)
         return given.without_evidence() if is_withheld else given
+
+    async def _add_statement(self, bug: Submission) -> str:
+        """The id of the safeguarding report that has it, if there is one."""
+        statement = DistressSubmission.from_bug(bug.report)
+        statement = replace(
+            statement, conversation_state=bug.conversation_state, waiting_since=bug.waiting_since
+        )
+        return (await self._distress.submit(statement)).id
 
     async def _file_within_limits(self, given: Submission) -> Submitted:
         submission = with_policy(given, self.notifier.profile, self.notifier.keys)

@@ -84,7 +84,7 @@ async def withhold(
 
 def withheld(profile: Profile, submission: Submission, safeguarding_id: str) -> Submission:
     """For one that is only in memory. Its description is moved when it is stored."""
-    if not _quotes_user(report := submission.report):
+    if not quotes_user(report := submission.report):
         return submission
     without = _without_words(profile, report, safeguarding_id)
     return replace(submission, report=without, withheld_description=report.description)
@@ -109,7 +109,7 @@ async def _move_texts_past_limit(notifier: Notifier, reports: list[Report], into
             into.transaction.write("DEL", notifier.keys.overflow(conversation, "bug"))
 
 
-def _quotes_user(report: Report) -> bool:
+def quotes_user(report: Report) -> bool:
     """Whether its description may."""
     is_withheld = report.safeguarding_id is not None and report.safeguarding_id in report.description
     return not is_withheld and (not report.automatic or report.rule in _QUOTING_RULES)
@@ -118,7 +118,7 @@ def _quotes_user(report: Report) -> bool:
 def _without_words(profile: Profile, report: Report, safeguarding_id: str) -> Report:
     sentence = fill(profile.labels.withheld, ref=safeguarding_id)
     fields = {
-        "description": sentence if _quotes_user(report) else report.description,
+        "description": sentence if quotes_user(report) else report.description,
         "further_words": [each.model_copy(update={"text": sentence}) for each in report.further_words],
         "safeguarding_id": report.safeguarding_id or safeguarding_id,
     }
@@ -129,7 +129,7 @@ def _texts(report: Report) -> list[str]:
     """Those of a bug report that may be a user's words."""
     id = report.safeguarding_id
     further = [each.text for each in report.further_words if not (id and id in each.text)]
-    return [report.description, *further] if _quotes_user(report) else further
+    return [report.description, *further] if quotes_user(report) else further
 
 
 def _is_from_there(report: Report, distress: Record) -> bool:

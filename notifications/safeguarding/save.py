@@ -90,23 +90,14 @@ async def save_confirmed_distress(
 
 async def add_statement(notifier: Notifier, transaction: Transaction, bug: Report) -> str:
     """Take a bug report's description for distress. Returns the id of the report that has it."""
-    own: dict[str, object] = {
-        "id": new_reference(),
-        "kind": "distress",
-        "severity": "critical",
-        "rule": None,
-        "further_words": [],
-    }
-    statement = Statement(bug.description, flagged=True)
-    submission = DistressSubmission(bug.model_copy(update=own), owner=bug.user_id, statements=[statement])
+    submission = DistressSubmission.from_bug(bug)
     heard = await withholding.read_heard(transaction, submission.heard_key(notifier.keys))
-    if earlier := _report_of(statement, heard):
+    if earlier := _report_of(submission.statements[0], heard):
         return earlier
     live = await _live_report(notifier, transaction, heard, submission)
     record = await _add(notifier, transaction, heard, live, submission)
-    record.set(
-        removal.SWEPT, record.fields.get(removal.SWEPT, "0")
-    )  # The bug reports before it keep their words.
+    if removal.SWEPT not in record.fields:  # The bug reports before it keep their words.
+        record.set(removal.SWEPT, "0")
     return record.id
 
 

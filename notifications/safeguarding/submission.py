@@ -12,6 +12,7 @@ from griot.notifications.reports.report import (
     Report,
     Statement,
     as_stored,
+    new_reference,
 )
 from griot.notifications.reports.submission import MAX_FURTHER_WORDS, Submission
 from griot.notifications.safeguarding.withholding import Subject, subjects_of_distress
@@ -28,6 +29,13 @@ class DistressSubmission(Submission):
     """Those that are in a history's last turn, and so were probably said just now."""
     reread: Callable[[], Awaitable["DistressSubmission"]] | None = None
     """Makes it again with what Redis knows, if that could not be read."""
+
+    @classmethod
+    def from_bug(cls, bug: Report) -> Self:
+        """Take a bug report's description for a statement."""
+        own = {"id": new_reference(), "kind": "distress", "severity": "critical", "rule": None}
+        report = bug.model_copy(update={**own, "further_words": []})
+        return cls(report, owner=bug.user_id, statements=[Statement(bug.description, flagged=True)])
 
     async def completed(self) -> "DistressSubmission":
         """With who the user is, if that could not be read before."""

@@ -44,9 +44,8 @@ async def identify(notifier: Notifier, typed: str, caller_ids: Sequence[str]) ->
         return User([typed, *caller_ids])
     matches = await _ending_alike(notifier, typed)
     whole = [each for each in matches if _same(typed, phones.certain(each.user))]
-    if is_an_id := await users.is_an_id(
-        notifier.store, typed
-    ):  # Others who have that number are not this user.
+    is_an_id = await users.is_an_id(notifier.store, typed)
+    if is_an_id:  # Others who have that number are not this user.
         whole = [each for each in whole if _own_id(each) in (None, typed)]
     else:
         _must_be_clear(typed, matches, whole)

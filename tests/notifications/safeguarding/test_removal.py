@@ -154,3 +154,20 @@ async def test_distress_in_a_chat_takes_the_texts_past_its_calls_limit(griot):
         await griot.voice("report-bug", description=text)
     await griot.config(user=CHILD, message=GRAVE)
     assert "tonton" not in await seen_by_team(griot)
+
+
+async def test_a_later_report_is_a_new_statement_while_the_first_is_still_held(griot, sandbox):
+    sandbox.mail.faults.always = lambda: "451 Later"
+    id = await flag(griot, VEILED)
+    await griot.file(f"{VEILED} et il revient ce soir", "call-1")
+    assert [each["text"] for each in (await griot.report(id))["further_words"]] == [
+        f"{VEILED} et il revient ce soir"
+    ]
+    assert "tonton" not in await seen_by_team(griot)
+
+
+async def test_each_later_report_is_a_new_statement_past_the_calls_limit_too(griot, start):
+    id, other = await flag(griot, VEILED), await start(**CARE, worker=False)
+    for text in ("un", "deux", "trois", f"{VEILED} le lundi", f"{VEILED} le mardi"):
+        await other.voice("report-bug", description=text)
+    assert len((await griot.report(id))["further_words"]) == 2
