@@ -35,6 +35,25 @@ class FieldValue(NamedTuple):
     quote: str
     turn: Turn | None
     """The turn that has the quote. None if it is missing or invented."""
+    is_valid: bool = True
+    """False if the model left the field out, or gave something unreadable. The value is then None."""
+
+
+class Quotes:
+    """Finds quotes in one transcript. Building it folds every turn, which is the slow part."""
+
+    def __init__(self, turns: Sequence[Turn]) -> None:
+        self._folded = {turn: f" {fold(turn.text)} " for turn in dict.fromkeys((*turns, *joined(turns)))}
+
+    def turn_with(self, quote: str) -> Turn | None:
+        """Case, accents and punctuation aside. One word proves nothing, unless it is all that was said."""
+        if not (words := fold(quote)):
+            return None
+        wanted, is_phrase = f" {words} ", " " in words
+        found = (
+            turn for turn, text in self._folded.items() if (wanted in text if is_phrase else wanted == text)
+        )
+        return next(found, None)
 
 
 def parts(lines: Sequence[Line]) -> list[list[Line]]:
@@ -99,7 +118,7 @@ def _object(properties: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def read_reply(text: str, fields: Fields, turns: Sequence[Turn]) -> dict[str, FieldValue]:
+def read_reply(text: str, fields: Fields, quotes: Quotes) -> dict[str, FieldValue]:
     """Raises ValueError. Only a reply with every field counts."""
     try:
         reply = json.loads(text)
@@ -107,7 +126,7 @@ def read_reply(text: str, fields: Fields, turns: Sequence[Turn]) -> dict[str, Fi
     except (KeyError, TypeError, RecursionError):
         raise ValueError("a field is missing") from None
     return {
-        name: FieldValue(_value(fields[name], value), cut(quote, _MAX_TEXT), _turn_with(quote, turns))
+        name: FieldValue(_value(fields[name], value), cut(quote, _MAX_TEXT), quotes.turn_with(quote))
         for name, (value, quote) in given.items()
     }
 
@@ -117,15 +136,6 @@ def _value(field: AnalysisField, given: object) -> Any:
         given = cut(clean(given), _MAX_TEXT) or None
     config = ConfigDict(strict=True, allow_inf_nan=False)
     return None if given is None else TypeAdapter(field.annotation, config=config).validate_python(given)
-
-
-def _turn_with(quote: str, turns: Sequence[Turn]) -> Turn | None:
-    """Case, accents and punctuation aside. One word proves nothing, unless it is all that was said."""
-    words = fold(quote)
-    for turn in (*turns, *joined(turns)) if words else ():
-        if words == fold(turn.text) or (" " in words and f" {words} " in f" {fold(turn.text)} "):
-            return turn
-    return None
 
 
 def merged(of_parts: Sequence[dict[str, FieldValue]]) -> dict[str, FieldValue]:
