@@ -19,6 +19,8 @@ _FATAL = {
     401: "The endpoint refused the key (401). Check OPENROUTER_API_KEY.",
     402: "The account or its key is out of credit (402). Add credit, then run again.",
 }
+_IN_FLIGHT_BUDGET = "openrouter_in_flight_budget"
+"""A 402 with this source passes once the account's other requests have ended."""
 
 
 class EndpointSettings(EnvSettings):
@@ -32,6 +34,10 @@ class EndpointSettings(EnvSettings):
                 "OPENROUTER_API_KEY: is required, unless OPENROUTER_BASE_URL is another endpoint"
             )
         return self
+
+    @property
+    def headers(self) -> dict[str, str]:
+        return {"Authorization": f"Bearer {self.api_key}"} if self.api_key else {}
 
     @property
     def is_openrouter(self) -> bool:
@@ -67,6 +73,7 @@ class _Error(BaseModel):
     message: AnyText = ""
     retryable: bool | None = Field(None, validation_alias=AliasPath("availability", "retryable"))
     retry_after: AnyText = Field("", validation_alias=AliasPath("availability", "retry_after"))
+    limit_source: AnyText = Field("", validation_alias=AliasPath("metadata", "limit_source"))
 
 
 class _Function(BaseModel):
@@ -156,12 +163,11 @@ async def complete(
 ) -> Completion:
     """Raises SendError or Stop. A reply that is a failure may be billed too."""
     url, started = f"{settings.base_url}/chat/completions", time.monotonic()
-    headers = {"Authorization": f"Bearer {settings.api_key}"} if settings.api_key else {}
     try:
         # Keep-alive bytes would defeat httpx's timeouts, which apply to each read.
         async with asyncio.timeout(seconds):
             with network_errors():
-                response = await http.post(url, json=request, headers=headers, timeout=None)
+                response = await http.post(url, json=request, headers=settings.headers, timeout=None)
     except TimeoutError:
         raise SendError(f"no reply within {seconds:g} s", "timeout") from None
     body = read_body(response)
@@ -197,6 +203,10 @@ def _failure(response: httpx.Response, error: _Error) -> Exception:
     if response.is_success:
         code = str(error.code or error.http_status)
         status = int(code) if code.isdecimal() else 502
+    wait = max(retry_after(response.headers.get("retry-after")), retry_after(error.retry_after))
+    if status == 402 and error.limit_source == _IN_FLIGHT_BUDGET:
+        message = "HTTP 402: requests in flight have reserved the account's credit"
+        return SendError(message, "rate_limited", retry_after=wait, status=status)
     if status in _FATAL:
         return Stop(_FATAL[status])
     permanent = status < 500 and status not in (408, 429)
@@ -204,5 +214,5 @@ def _failure(response: httpx.Response, error: _Error) -> Exception:
         permanent = not error.retryable
     inside = f"with an error inside ({error.code or 'no code'}): " if response.is_success else ""
     failure = status_error(response, inside + error.message, permanent=permanent)
-    failure.retry_after = max(failure.retry_after, retry_after(error.retry_after))
+    failure.retry_after = wait
     return failure

@@ -7,7 +7,7 @@ from starlette.responses import JSONResponse, Response
 from griot.config.env import Env
 from griot.notifications.retry import SendError
 from griot.voice_tools.llm import EndpointSettings, ModelMessage, answer, read_body
-from tests.evals.openrouter import COST, completion, error, said, tool_call
+from tests.evals.openrouter import COST, completion, error, over_budget, said, tool_call
 
 
 def unavailable(retryable):
@@ -20,6 +20,7 @@ FAILURES = {
     "bad request": (error(400), 1),
     "moderation": (error(403), 1),
     "rate limit": (error(429), 3),
+    "in-flight budget": (over_budget(0), 3),
     "overloaded": (error(529), 3),
     "retired": (unavailable(False), 1),
     "no endpoint just now": (unavailable(True), 3),

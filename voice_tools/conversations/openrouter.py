@@ -37,6 +37,11 @@ def takes_temperature(model: str, effort: Effort) -> bool:
     return not _GEMINI_3.match(model)
 
 
+def takes_max_tokens(model: str) -> bool:
+    """At zero retention. There OpenAI's models are Azure's, which are reported to know it by another name."""
+    return not model.removeprefix("~").startswith("openai/")
+
+
 def cache_minimum(model: str) -> int | None:
     """The fewest tokens that the model caches, or None if that is not known."""
     name = model.removeprefix("~")
