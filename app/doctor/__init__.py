@@ -10,7 +10,7 @@ import httpx
 from griot.app import durability
 from griot.app.configuration import read_configuration
 from griot.app.diagnosis import Diagnosis
-from griot.app.doctor import providers, redis
+from griot.app.doctor import models, providers, redis
 from griot.app.service import Service
 from griot.config.context import Context
 from griot.config.env import Env
@@ -50,7 +50,7 @@ async def run_checks(env: Env, *, offline: bool, receipt_seconds: float | None) 
             providers.check_smtp(service),
             providers.check_twilio(service),
             providers.check_ultravox(service),
-            providers.check_openrouter(service, env),
+            models.check_models(service, env),
         )
         for check in checks:
             async for finding in check:

@@ -1,21 +1,16 @@
-"""Whether the providers accept our settings, and have the template, voices and models that we ask for."""
+"""Whether SMTP, Twilio and Ultravox accept our settings, and have the template, voices and models we use."""
 
-import difflib
-from collections.abc import AsyncIterator, Awaitable, Iterator
+from collections.abc import AsyncIterator, Awaitable
 from typing import Any
 
-import httpx
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
 from griot.app.diagnosis import Diagnosis
 from griot.app.service import Service
-from griot.config.env import Env
 from griot.config.pool import Pool
 from griot.notifications.channels.twilio import Twilio
 from griot.notifications.channels.whatsapp import WhatsApp
-from griot.notifications.http import network_errors, status_error
 from griot.notifications.retry import SendError
-from griot.voice_tools.llm import EndpointSettings
 from griot.voice_tools.ultravox.client import Ultravox
 from griot.voice_tools.ultravox.sync import UNHEALTHY
 
@@ -24,21 +19,6 @@ _TEMPLATE = "WhatsApp template"
 _SUBMIT = "submit what griot profile whatsapp-template prints, in the category UTILITY"
 _UNUSABLE = ("unsubmitted", "rejected", "paused", "disabled")
 _MAX_LISTED = 12
-
-
-class _Reasoning(BaseModel):
-    mandatory: bool | None = None
-
-
-class _Model(BaseModel):
-    id: str
-    canonical_slug: str | None = None
-    expiration_date: str | None = None
-    reasoning: _Reasoning | None = None
-
-
-class _Catalogue(BaseModel):
-    data: list[_Model]
 
 
 async def _credentials(subject: str, check: Awaitable[object], fix: str) -> Diagnosis:
@@ -152,61 +132,3 @@ async def _voices_for(ultravox: Ultravox, locale: str) -> str:
             more = f" and {len(found) - _MAX_LISTED} more" if len(found) > _MAX_LISTED else ""
             return ", ".join(found[:_MAX_LISTED]) + more
     return "none"
-
-
-async def check_openrouter(service: Service, env: Env) -> AsyncIterator[Diagnosis]:
-    """Says nothing without OPENROUTER_API_KEY, which the service itself does not need."""
-    pools = service.pools.of_mode("chat")
-    if not (pools and "OPENROUTER_API_KEY" in env.values):
-        return
-    settings = env.read(EndpointSettings)
-    for problem in env.problems:
-        yield Diagnosis("FAIL", "settings", problem)
-    if env.problems or not settings:
-        return
-    try:
-        listed = await _listed(settings, service.http)
-    except SendError as error:
-        if error.reason == "setup":
-            yield Diagnosis("FAIL", "OpenRouter", str(error), "check OPENROUTER_API_KEY")
-        else:
-            yield Diagnosis("warn", "OpenRouter", f"its models could not be listed: {error}")
-        return
-    for agent, pool in pools.items():
-        subject = f"{agent} chat models"
-        effort = service.profile.agents[agent].reasoning_effort
-        faults = [fault for name in pool.models for fault in _faults(subject, name, effort, listed)]
-        for finding in faults or [Diagnosis("ok", subject, ", ".join(pool.models))]:
-            yield finding
-
-
-async def _listed(settings: EndpointSettings, http: httpx.AsyncClient) -> dict[str, _Model]:
-    """By each name that it goes by. Raises SendError."""
-    with network_errors():
-        headers = {"Authorization": f"Bearer {settings.api_key}"}
-        response = await http.get(f"{settings.base_url}/models", headers=headers)
-    if not response.is_success:
-        raise status_error(response)
-    try:
-        models = _Catalogue.model_validate_json(response.content).data
-    except ValidationError:
-        raise SendError("the reply is not a list of models", "server") from None
-    by_slug = {model.canonical_slug: model for model in models if model.canonical_slug}
-    return by_slug | {model.id: model for model in models}
-
-
-def _faults(subject: str, name: str, effort: str, listed: dict[str, _Model]) -> Iterator[Diagnosis]:
-    model = listed.get(name) or listed.get(name.partition(":")[0])  # As in name:nitro, which is not listed.
-    if model:
-        if effort == "none" and model.reasoning and model.reasoning.mandatory:
-            detail = f'{name} must reason, and rejects reasoning_effort = "none"'
-            yield Diagnosis("FAIL", subject, detail, 'set the agent\'s reasoning_effort to "minimal" or more')
-        if model.expiration_date:
-            detail = f"{name} is retired on {model.expiration_date}"
-            yield Diagnosis("warn", subject, detail, "move the pool to another model before then")
-    elif name.startswith("~") or "@" in name:
-        yield Diagnosis("warn", subject, f"{name} is an alias or a preset, which cannot be checked here")
-    else:
-        close = difflib.get_close_matches(name, listed, n=1)
-        fix = f"did you mean {close[0]}?" if close else "choose a model that it lists"
-        yield Diagnosis("FAIL", subject, f"OpenRouter does not list {name}", fix)

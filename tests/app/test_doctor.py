@@ -1,12 +1,14 @@
 """`griot doctor` on hosted Redis, WhatsApp's template and OpenRouter's models."""
 
+import socket
+
 import pytest
-from starlette.responses import JSONResponse
 from starlette.routing import Route
 
 from griot.app import durability
 from griot.app.doctor import redis
 from griot.config.settings import Storage
+from tests.evals.openrouter import KEY, SCHEMA, OpenRouter, error
 from tests.harness import cli
 
 NO_CONFIG = ("--rename-command", "CONFIG", "")
@@ -85,23 +87,25 @@ async def test_it_reads_the_templates_approval(doctor, sandbox, approval, level,
 
 
 @pytest.fixture
-def openrouter(sandbox):
-    """The settings for a stand-in that lists three models."""
-    models = [
+def router(sandbox):
+    router = OpenRouter()
+    router.models = [
         {"id": "lab/haiku-4.5"},
         {"id": "lab/free:free", "reasoning": {"mandatory": True}},
         {"id": "lab/old", "expiration_date": "2027-01-31"},
+        {"id": "openai/gpt-5-mini"},
+        {"id": "~lab/listed-latest"},
     ]
+    sandbox.app.routes[:0] = router.app.routes
+    return router
 
-    async def listed(request):
-        if request.headers.get("authorization") != "Bearer sk-or-test":
-            return JSONResponse({"error": {"code": 401}}, 401)
-        return JSONResponse({"data": models})
 
-    sandbox.app.routes.insert(0, Route("/openrouter/models", listed))
+@pytest.fixture
+def openrouter(sandbox, router):
+    """The settings for the stand-in."""
     return {
-        "OPENROUTER_API_KEY": "sk-or-test",
-        "OPENROUTER_BASE_URL": f"{sandbox.url}/openrouter",
+        "OPENROUTER_API_KEY": KEY,
+        "OPENROUTER_BASE_URL": f"{sandbox.url}/api/v1",
         "DEBLO_PRO_LLM_MODEL": "lab/haiku-4.5",
     }
 
@@ -129,10 +133,13 @@ async def test_it_checks_an_overrides_names_too(doctor, openrouter, settings):
 
 async def test_the_models_need_a_key_and_a_list(doctor, openrouter, sandbox):
     assert await doctor("k12 chat models", **openrouter | {"OPENROUTER_API_KEY": ""}) == (0, [])
-    status, [line] = await doctor("OpenRouter", **openrouter | {"OPENROUTER_API_KEY": "wrong"})
-    assert status == 1 and "check OPENROUTER_API_KEY" in line
-    status, [line] = await doctor("OpenRouter", **openrouter | {"OPENROUTER_BASE_URL": f"{sandbox.url}/none"})
-    assert status == 0 and "could not be listed" in line
+    status, lines = await doctor("OpenRouter", **openrouter | {"OPENROUTER_BASE_URL": f"{sandbox.url}/none"})
+    assert status == 0 and "key cannot be checked" in lines[0] and "could not be listed" in lines[1]
+
+
+async def test_a_revoked_key_fails_though_the_models_are_listed_to_anyone(doctor, openrouter):
+    status, [line] = await doctor("OpenRouter", **openrouter | {"OPENROUTER_API_KEY": "sk-or-revoked"})
+    assert status == 1 and "refuses the key" in line and "OPENROUTER_API_KEY" in line
 
 
 async def test_a_model_that_must_reason_cannot_have_no_effort(doctor, openrouter):
@@ -142,3 +149,55 @@ async def test_a_model_that_must_reason_cannot_have_no_effort(doctor, openrouter
     }
     status, [line] = await doctor("k12 chat models", **openrouter, **pool)
     assert status == 1 and "lab/free:free must reason" in line
+
+
+@pytest.mark.parametrize(
+    ("model", "endpoints", "level", "words"),
+    [
+        ("lab/haiku-4.5:nitro", [["max_tokens"], [*SCHEMA, "max_tokens"]], "ok", "zero-retention"),
+        ("openai/gpt-5-mini", [], "ok", "zero-retention"),
+        ("lab/haiku-45", [], "FAIL", "did you mean lab/haiku-4.5?"),
+        ("lab/haiku-4.5", [], "FAIL", "has no zero-retention endpoint"),
+        ("lab/haiku-4.5", [["response_format", "max_tokens"]], "FAIL", "lacks structured_outputs"),
+        ("lab/haiku-4.5", [SCHEMA, ["max_tokens"]], "FAIL", "lacks max_tokens"),
+        ("lab/haiku-4.5", [None], "warn", "could not be listed"),
+        ("~lab/haiku-latest", [], "warn", "alias"),
+        ("~lab/listed-latest", [], "warn", "alias"),
+    ],
+)
+async def test_it_checks_the_analysis_model(doctor, router, openrouter, model, endpoints, level, words):
+    router.zdr = {"lab/haiku-4.5": endpoints, "~lab/listed-latest": []}
+    pool = {"DEBLO_K12_LLM_MODEL_POOL": "lab/haiku-4.5"}
+    status, [line] = await doctor("analysis model", **openrouter, **pool, GRIOT_ANALYSIS_MODEL=model)
+    assert line.startswith(level) and words in line and status == (level == "FAIL")
+
+
+async def test_it_says_nothing_of_analysis_while_that_is_off(doctor, openrouter):
+    assert (await doctor("analysis", **openrouter))[1] == []
+
+
+@pytest.mark.parametrize(
+    ("model", "path", "level", "words"),
+    [
+        ("small", "v1", "ok", "small"),
+        ("smal:latest", "v1", "warn", "did you mean small:latest?"),
+        ("small", "locked", "FAIL", "OPENROUTER_API_KEY"),
+        ("small", "none", "warn", "OPENROUTER_BASE_URL"),
+    ],
+)
+async def test_another_endpoint_is_only_asked_for_its_models(
+    doctor, router, sandbox, model, path, level, words
+):
+    router.models = [{"id": "small:latest"}]
+    sandbox.app.routes[:0] = [Route("/v1/models", router._models), Route("/locked/models", error(401))]
+    local = {"GRIOT_ANALYSIS_MODEL": model, "OPENROUTER_BASE_URL": f"{sandbox.url}/{path}"}
+    status, [line] = await doctor(("analysis model", "model endpoint", "OpenRouter", "k12 chat"), **local)
+    assert line.startswith(level) and words in line and status == (level == "FAIL")
+
+
+async def test_analysis_at_an_endpoint_that_is_down_fails(doctor):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{closed.getsockname()[1]}/v1"
+        status, [line] = await doctor("model endpoint", GRIOT_ANALYSIS_MODEL="small", OPENROUTER_BASE_URL=url)
+    assert status == 1 and "cannot be reached" in line
