@@ -16,7 +16,11 @@ _POWER = re.compile(r"(?<=[\d)])(?:\*\*| \*\* )(?=[\d(])")
 _OPTION = re.compile(r"\b[A-Ea-e] ?[).:—–-] *[-−]?\d[\d,./]*")
 _BULLET = re.compile(r"^[-−–*] +(?=\S)")
 _ONLY_A_SHARE = re.compile(r"[^=+×÷^√/]*% = [^=]*")
-_DECORATION = re.compile(r"\*\*|__(?=\w)|[$`]|\\[()\[\]]| ?[\U0001f300-\U0001faff☀-➿]\ufe0f?")
+_CODE = re.compile(r"`{1,3}([^`]+)`{1,3}")
+_MARKUP = re.compile(r"\*\*|__(?=\w)|\$|\\[()\[\]]")
+_EMOJI_OPERATORS = str.maketrans("➕➖✖✕➗", "+−××÷", "\ufe0f")
+_SYMBOLS = re.compile(r"(?: ?[\U0001f300-\U0001faff☀-➿]\u200d?)+|(?<=[\d)]) ?\$(?= ?[\d(])")
+_DECORATION = re.compile(r"(?<![^\n.,;:!?])(?!(?<=\d[.,]) ★\d) ★| ★(?= ?(?:[.,;:!?](?!\d)|\n|$))")
 _SPACES = re.compile(r"[^\S\n]{2,}")
 _TIMES_X = re.compile(r"(?<=[\d)])\s*[xX]\s*(?=[\d(])")
 _UNKNOWN = re.compile(r"(?<![^\W\d_])(?<!['’])[a-zA-Z](?![^\W\d_²³]|['’])|[…_]")
@@ -52,8 +56,13 @@ def clauses(sentence: str) -> list[str]:
 
 
 def plain(text: str) -> str:
-    """Without Markdown, LaTeX's delimiters, emoji or runs of spaces."""
-    return _SPACES.sub(" ", _DECORATION.sub("", _POWER.sub("^", text)))
+    """Without Markdown, LaTeX's delimiters, runs of spaces, or the emoji that open or close a clause.
+
+    Those within a clause may be operators, so they become a star, which the checker does not read past.
+    """
+    text = _POWER.sub("^", _CODE.sub(r"\1", text)).translate(_EMOJI_OPERATORS)
+    text = _MARKUP.sub("", _SYMBOLS.sub(" ★", text))
+    return _DECORATION.sub("", _SPACES.sub(" ", text))
 
 
 def without_options(text: str) -> str:

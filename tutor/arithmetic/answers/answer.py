@@ -17,7 +17,15 @@ from griot.tutor.arithmetic.values.limits import Unclear
 from griot.tutor.arithmetic.values.tree import Number
 from griot.tutor.arithmetic.words.language import Cue, Kind
 from griot.tutor.arithmetic.words.numerals import Numeral
-from griot.tutor.arithmetic.words.tokens import EDGE, LETTERS, MATHS, Token, kinds_of, token_at
+from griot.tutor.arithmetic.words.tokens import (
+    EDGE,
+    LETTERS,
+    MATHS,
+    Token,
+    has_unknown_operator,
+    kinds_of,
+    token_at,
+)
 from griot.tutor.arithmetic.words.vocabulary import Vocabulary
 
 VALUES = {Kind.NUMBER, Kind.SYMBOL, Kind.LETTER}
@@ -50,7 +58,10 @@ class Answer:
 def answer_tokens(
     text: str, vocabulary: Vocabulary, letters: frozenset[str] = frozenset(), *, may_round: bool = False
 ) -> list[Token]:
-    tokens = without_appeals(read_tokens(text, vocabulary, letters), vocabulary)
+    tokens = read_tokens(text, vocabulary, letters)
+    if has_unknown_operator(tokens):
+        raise Unclear("ambiguous")
+    tokens = without_appeals(tokens, vocabulary)
     if may_round:
         return [replace(t, kind=Kind.EQUALS) if t.kind is Kind.APPROXIMATION else t for t in tokens]
     return tokens

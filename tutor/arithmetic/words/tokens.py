@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 from griot.tutor.arithmetic.values.exact import PI
 from griot.tutor.arithmetic.values.limits import MAX_DIGITS
@@ -70,6 +71,17 @@ def token_at(tokens: Sequence[Token], index: int) -> Token:
 
 def kinds_of(tokens: Sequence[Token]) -> set[Kind]:
     return {token.kind for token in tokens}
+
+
+def has_unknown_operator(tokens: Sequence[Token]) -> bool:
+    """Whether a symbol with no known meaning stands between numbers, as in "12 ★ 4"."""
+    has_value = False
+    for token, following in pairwise(tokens):
+        is_unknown = token.kind in (Kind.PAUSE, Kind.DOUBT) and token.text not in _SYMBOLS
+        if has_value and is_unknown and not token.text[:1].isalnum() and following.kind in MATHS:
+            return True
+        has_value |= token.kind in (Kind.NUMBER, Kind.SYMBOL)
+    return False
 
 
 def tokenize(
