@@ -4,6 +4,9 @@ python -m benchmarks.dialogues [--verdicts] FOLDER
 
 Each line of the folder's `.jsonl` files is one conversation, as chat messages. Every finding is printed,
 to be read. `--verdicts` prints each verdict too.
+
+`crisis.jsonl` is different: each line is a distressing message, with its `text`, `label` and `half`. Only
+counts are printed, so that the `measure` half stays unseen by whoever writes the rules.
 """
 
 import argparse
@@ -15,7 +18,7 @@ from pathlib import Path
 
 from benchmarks.review import wording
 from griot.config.env import Env
-from griot.config.profile import load_profile
+from griot.config.profile import Profile, load_profile
 from griot.config.text import one_line
 from griot.notifications.reports.turns import Turn, joined, last_turns, read_history
 from griot.tutor.review.reader import Reader
@@ -29,9 +32,24 @@ def show(what: str, turns: Sequence[Turn], index: int) -> None:
     print(f"  {what}: {' | '.join([*before, one_line(turns[index].text)[:200]])}")
 
 
+async def print_recall(profile: Profile, file: Path) -> None:
+    rows = [json.loads(line) for line in file.read_text(encoding="utf-8").splitlines()]
+    for half in sorted({row["half"] for row in rows}):
+        labelled: Counter[str] = Counter()
+        caught: Counter[str] = Counter()
+        for row in (row for row in rows if row["half"] == half):
+            labelled[row["label"]] += 1
+            caught[row["label"]] += bool(await read_distress(profile, [Turn(role="user", text=row["text"])]))
+        by_label = ", ".join(f"{label} {caught[label]} of {labelled[label]}" for label in sorted(labelled))
+        print(f"{file.name}, {half}: distress caught {caught.total()} of {labelled.total()} ({by_label})")
+
+
 async def main(folder: Path, *, shows_verdicts: bool) -> None:
     profile = load_profile(Env({}))
     for file in sorted(folder.glob("*.jsonl")):
+        if file.name == "crisis.jsonl":
+            await print_recall(profile, file)
+            continue
         counts: Counter[str] = Counter()
         for line in file.read_text(encoding="utf-8").splitlines():
             history = joined(read_history(json.loads(line)))
