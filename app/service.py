@@ -29,6 +29,7 @@ from griot.notifications.storage import jobs
 from griot.notifications.storage.store import Store
 from griot.voice_tools.conversations.agents import Agents, NotConfigured
 from griot.voice_tools.conversations.alarm import compare_variants
+from griot.voice_tools.conversations.chats import Chats
 from griot.voice_tools.conversations.erasure import Erased, erase_user
 from griot.voice_tools.conversations.export import UserData, export_user
 from griot.voice_tools.conversations.pinning import Pinning
@@ -36,11 +37,10 @@ from griot.voice_tools.conversations.pools import Pools
 from griot.voice_tools.conversations.recorder import Recorder
 from griot.voice_tools.conversations.users import User, holdings, identify
 from griot.voice_tools.review.analysis.analyst import Analyst
-from griot.voice_tools.review.before_erasure import read_awaiting
-from griot.voice_tools.review.completion import complete_call
-from griot.voice_tools.review.reading import CallReader
+from griot.voice_tools.review.ending import Endings
+from griot.voice_tools.review.on_demand import read_before_erasure
+from griot.voice_tools.review.reading import Reader
 from griot.voice_tools.review.reviewer import Reviewer
-from griot.voice_tools.review.transcripts import read_transcript
 from griot.voice_tools.runtime.extension import judge_of
 from griot.voice_tools.runtime.jobs import ToolJobs
 from griot.voice_tools.runtime.late import LateResults
@@ -85,14 +85,15 @@ class Service:
         self.reviewer = Reviewer(
             self.intake, judge_of(self.profile), self.toolbox, self.tool_state, self.failures
         )
-        self.recorder = Recorder(self.store)
+        model = configuration.analysis
+        self.recorder = Recorder(Chats(self.store, self.profile, bool(model and self.profile.analysis.chats)))
         late = LateResults(self.ultravox, self.recorder, self.intake)
         self.runs = Runs(late)
         self.runner = Runner(self.toolbox, self.tool_state, self.runs)
         self.tool_jobs = ToolJobs(self.toolbox, self.tool_state, self.runs, late)
-        self.call_reader = CallReader(self.intake, self.ultravox, self.reviewer)
-        model = configuration.analysis
-        self.analyst = Analyst(model, self.intake, self.tool_state, self.reviewer) if model else None
+        self.analyst = Analyst(model, self.intake, self.failures) if model else None
+        self.reader = Reader(self.intake, self.ultravox, self.reviewer, self.analyst)
+        self.endings = Endings(self.intake, self.ultravox, self.reader, self.failures)
         self.agents = Agents(self.toolbox, settings)
         self.pools = Pools(self.store, self.profile)
         self.pinning = Pinning(self.store, self.agents, self.pools)
@@ -137,12 +138,12 @@ class Service:
                 "ULTRAVOX_API_KEY is not set, so nothing was erased; set it, or leave Ultravox out"
             )
         user = await self._identify(id_or_number)
-        if not self.ultravox.configured:
-            return await erase_user(self.notifier, user, by, None)
-        if self.toolbox.reads_distress or self.analyst:
-            conversations = (await holdings(self.notifier, user)).conversations
-            await read_awaiting(self.intake, self.call_reader, self.analyst, conversations)
-        return await erase_user(self.notifier, user, by, partial(delete_calls, self.ultravox))
+        if self.toolbox.reads_distress or self.profile.analysis.reads_distress:
+            await self.recorder.catch_up()
+            for conversation in (await holdings(self.notifier, user)).conversations:
+                await read_before_erasure(self.intake, self.reader, conversation)
+        at_ultravox = partial(delete_calls, self.ultravox) if self.ultravox.configured else None
+        return await erase_user(self.notifier, user, by, at_ultravox)
 
     async def _identify(self, id_or_number: str) -> User:
         return await identify(self.notifier, id_or_number, caller_ids(self.settings, id_or_number))
@@ -157,15 +158,13 @@ class Service:
                 await send_reminders(self.intake)
             case jobs.WarnOfDeadAlert():
                 await warn(self.intake, SAFEGUARDING_FAILED, job.report_id, ref=job.report_id)
-            case jobs.FetchTranscript():
-                await read_transcript(self.intake, self.ultravox, self.reviewer, job)
             case jobs.RunTool():
                 await self.tool_jobs.run(job)
             case jobs.CheckUse():
                 await self.tool_jobs.check(job)
-            case jobs.CompleteCall():
+            case jobs.EndConversation():
                 await self.recorder.catch_up()
-                await complete_call(self.notifier, self.call_reader, self.analyst, job)
+                await self.endings.run(job)
             case jobs.EndGrace():
                 await self.reviewer.reports.end_grace(job.conversation_id)
             case jobs.FinishErasure():

@@ -23,6 +23,7 @@ from griot.notifications.storage.store import pieces
 from griot.tutor.review.reader import Reader
 from griot.tutor.review.wording import TutorWording
 from griot.voice_tools.llm import Usage
+from griot.voice_tools.review.analysis.questions import Quotes
 from griot.voice_tools.review.analysis.reader import ModelReader, model_reader
 from griot.voice_tools.review.distress import read_distress
 from griot.voice_tools.review.reviewer import first_complaint
@@ -89,7 +90,7 @@ async def model_outcomes(model: ModelReader, scored: list[Outcome]) -> list[Outc
     async with new_client() as http:
         for piece in pieces(scored, 2):
             asking = (
-                model.read(http, [turn.model_dump() for turn in each.turns], each.turns, 300)
+                model.read(http, [turn.model_dump() for turn in each.turns], Quotes(each.turns), 300, {})
                 for each in piece
             )
             for outcome, reading in zip(piece, await asyncio.gather(*asking), strict=True):

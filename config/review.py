@@ -6,7 +6,7 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, ValidationInfo, model_validator
+from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
 
 from griot.config.files import read_toml
 from griot.config.phrases.matching import TESTED, NamedPhrases, Phrases, Regex
@@ -109,6 +109,7 @@ class Review(Table):
     rules: tuple[Rule, ...] = ()
     grace: Seconds = 45
     per_hour: Count = 20
+    keep_chats: int = Field(0, ge=0, le=1000)
     category: Name = "answer_rejected"
     words: Words = Words()
     say: ReviewSentences = ReviewSentences()

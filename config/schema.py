@@ -111,6 +111,12 @@ class AnalysisField(Value):
 
 class Analysis(Table):
     fields: dict[Name, AnalysisField] = {}
+    chats: bool = False
+    quiet: float = Field(300, gt=0, le=86400)
+
+    @property
+    def reads_distress(self) -> bool:
+        return any(field.report == "distress" for field in self.fields.values())
 
     def without_words(self, values: dict[str, Any] | None) -> dict[str, Any] | None:
         """Null in place of any free text, which may repeat what the user said."""

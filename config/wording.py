@@ -113,14 +113,26 @@ class Labels(Table):
     alarm_withdrawn: Text = "It now gets no new conversations. The console can undo that."
     answer_rejected: Text = "A right answer was rejected or disputed: {computation}"
     complaint: Text = "The user says that something is broken, and no report followed. {quote}"
-    analysis_found: Text = "A model that read the call found this: {question}. {quote}"
+    analysis_found: Text = "A model that read the conversation found this: {question}. {quote}"
     analysis_unconfirmed: Text = (
-        "This is unconfirmed, since the model's quote is not in the transcript. Read the call. "
+        "This is unconfirmed, since the model's quote is not in the transcript. Read the conversation. "
         "A model found this: {question}. {quote}"
     )
-    analysis_failing: Text = "Calls cannot be analysed ({cause}), so what the rules miss goes unnoticed."
+    analysis_failing: Text = (
+        "Conversations cannot be analysed ({cause}), so what the rules miss goes unnoticed."
+    )
+    not_analysed: Text = (
+        "The model could not read the conversation {id} for distress ({cause}). Its words are withheld."
+    )
+    chat_ceiling: Text = (
+        "Chats have used their half of GRIOT_ANALYSIS_PER_DAY ({count}), so further ones wait. Raise it."
+    )
+    webhooks_missing: Text = (
+        "Ultravox's webhooks have stopped coming, so calls are read and handed over minutes late. "
+        "Check GRIOT_PUBLIC_URL and ULTRAVOX_WEBHOOK_SECRET, then run griot doctor."
+    )
     analysis_ceiling: Text = (
-        "{count} calls were analysed in 24 hours, so further ones are not. Raise GRIOT_ANALYSIS_PER_DAY."
+        "{count} analyses were made in 24 hours, so further ones wait. Raise GRIOT_ANALYSIS_PER_DAY."
     )
     distress_summary: Text = "Ultravox's summary of the call says this: {quote}"
     distress_noticed: Text = "The user said this, and the agent flagged nothing: {quote}"

@@ -20,8 +20,8 @@ from griot.app.service import Service
 from griot.config.text import one_line
 from griot.notifications.reports.people import Person
 from griot.voice_tools.conversations.search import CallFilters, CallView, find_calls, show_call
-from griot.voice_tools.review.analysis.reader import Reading
-from griot.voice_tools.review.reading import NoTranscript
+from griot.voice_tools.review import on_demand
+from griot.voice_tools.review.analysis.questions import FieldValue
 
 app = typer.Typer(help="Find calls and read them.", no_args_is_help=True)
 
@@ -30,6 +30,7 @@ _WITHHELD = "withheld after distress, unless you add --safeguarding"
 
 @app.command("list")
 def list_calls(
+    channel: Annotated[str | None, typer.Option(help="voice, or chat for the chats that are kept.")] = None,
     user_id: str | None = None,
     phone: Annotated[str | None, typer.Option(help="A number, however it is typed.")] = None,
     agent: str | None = None,
@@ -41,7 +42,7 @@ def list_calls(
     cursor: Cursor = None,
     as_json: Annotated[bool, typer.Option("--json")] = False,
 ) -> None:
-    """List calls, newest first."""
+    """List calls and kept chats, newest first."""
     filters = options_as(CallFilters, locals())
     page = with_service(lambda service: find_calls(service.intake, at_keyboard(), filters))
     if as_json:
@@ -50,7 +51,7 @@ def list_calls(
     for call in page.items:
         who = (call.user or {}).get("phone") or call.user_id or "-"
         notes = ["FAILED"] * call.failed + [f"tools:{len(call.tools)}", *call.reports]
-        ending = call.outcome or call.end_reason or call.state
+        ending = "chat" if call.channel == "chat" else call.outcome or call.end_reason or call.state
         columns = (call.call_id, f"{call.at:%Y-%m-%d %H:%M}Z", call.agent or "-", who, ending, *notes)
         typer.echo("  ".join(map(one_line, columns)))
     if page.next or not page.items:
@@ -69,14 +70,12 @@ def show(
         call = await _known(service, call_id, person := at_keyboard(safeguarding))
         if not transcript:
             return dict(call)
-        try:
-            said = await service.call_reader.read(call.call_id)
-        except NoTranscript as error:
-            return dict(call) | {"transcript_error": str(error)}
-        if not await service.call_reader.may_show(call.call_id, person):
-            call = await _known(service, call_id, person)  # Reading it may be what found the distress.
-            return dict(call) | {"transcript_error": _WITHHELD}
-        return dict(call) | {"summary": said.call_summary, "turns": said.turns}
+        shown = await on_demand.show(service.intake, service.reader, call.conversation, person)
+        call = await _known(service, call_id, person)  # Reading it may have filed a safeguarding report.
+        if said := shown.transcript:
+            return dict(call) | {"summary": said.call_summary, "turns": said.turns}
+        unread = shown.unread and f"not yet read for distress: {shown.unread}"
+        return dict(call) | {"transcript_error": str(shown.error or unread or _WITHHELD)}
 
     print_json(with_service(read))
 
@@ -85,24 +84,18 @@ def show(
 def analyse(call_id: str, safeguarding: Safeguarding = False) -> None:
     """Have GRIOT_ANALYSIS_MODEL read one call. As after its end, values are stored and findings filed."""
 
-    async def run(service: Service) -> Reading:
+    async def run(service: Service) -> dict[str, FieldValue]:
         if not service.analyst:
             fail("Analysis is off. It needs GRIOT_ANALYSIS_MODEL, and [analysis.fields] in the profile.")
         call = await _known(service, call_id, person := at_keyboard(safeguarding))
-        try:
-            reading = await service.analyst.analyse(
-                call.call_id, await service.call_reader.read(call.call_id)
-            )
-        except NoTranscript as error:
-            fail(f"There is no transcript: {error}.")
-        if not (reading.error or await service.call_reader.may_show(call.call_id, person)):
+        case = await on_demand.analyse(service.intake, service.reader, call.conversation)
+        if case.error:
+            fail(f"The call was not analysed: {case.error}")
+        if case.is_withheld and not await on_demand.may_read_distress(service.intake, case, person):
             fail(f"The call was analysed, and its findings filed. It is {_WITHHELD}.")
-        return reading
+        return case.answers
 
-    reading = with_service(run)
-    if reading.error:
-        fail(f"The call was not analysed: {reading.error}")
-    answers = reading.answers.items()
+    answers = with_service(run).items()
     print_json(
         {name: {"value": a.value, "quote": a.quote or None, "confirmed": bool(a.turn)} for name, a in answers}
     )

@@ -21,7 +21,7 @@ from griot.notifications.reports.period import Period
 from griot.notifications.storage.store import RedisRefused, StoreError
 from griot.voice_tools.conversations.agents import NotConfigured
 from griot.voice_tools.conversations.users import UnclearUser
-from griot.voice_tools.review.before_erasure import NotRead
+from griot.voice_tools.review.on_demand import NotRead
 
 T = TypeVar("T")
 M = TypeVar("M", bound=BaseModel)

@@ -27,7 +27,7 @@ from griot.notifications.storage.store import RedisRefused, StoreError
 from griot.notifications.storage.transaction import UserErased
 from griot.voice_tools.conversations.agents import NotConfigured
 from griot.voice_tools.conversations.users import UnclearUser
-from griot.voice_tools.review.before_erasure import NotRead
+from griot.voice_tools.review.on_demand import NotRead
 
 T = TypeVar("T")
 Handler = Callable[..., Awaitable[Any]]

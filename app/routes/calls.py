@@ -10,7 +10,7 @@ from griot.config.context import Id
 from griot.notifications.reports.people import Person
 from griot.notifications.reports.turns import Turn
 from griot.voice_tools.conversations.search import CallFilters, CallPage, CallView, find_calls, show_call
-from griot.voice_tools.review.reading import NoTranscript
+from griot.voice_tools.review.on_demand import show
 
 
 class CallTranscript(BaseModel):
@@ -20,7 +20,7 @@ class CallTranscript(BaseModel):
 
 @route("GET", "/api/voice/calls", OPERATOR)
 async def list_calls(service: Service, person: Person, query: CallFilters) -> CallPage:
-    """Calls, newest first."""
+    """Calls and kept chats, newest first."""
     await service.recorder.catch_up()
     return await find_calls(service.intake, person, query)
 
@@ -33,15 +33,16 @@ async def get_call(service: Service, person: Person | None, call_id: Id) -> Call
 
 @route("GET", "/api/voice/calls/{call_id}/transcript", BACKEND, OPERATOR)
 async def get_transcript(service: Service, person: Person | None, call_id: Id) -> CallTranscript:
-    """What was said, fetched from Ultravox and not stored. After distress, it needs the safeguarding role."""
+    """What was said. A call's is fetched and not stored. After distress, it needs the safeguarding role."""
     call = await known_call(service, call_id, person)
-    try:
-        transcript = await service.call_reader.read(call.call_id)
-    except NoTranscript as error:
-        raise Problem(404 if error.is_gone else 502, f"There is no transcript: {error}.") from None
-    if not await service.call_reader.may_show(call.call_id, person):
-        raise Problem(403, "This call's transcript is withheld. It needs the safeguarding role.")
-    return CallTranscript(summary=transcript.call_summary, turns=transcript.turns)
+    shown = await show(service.intake, service.reader, call.conversation, person)
+    if error := shown.error:
+        raise Problem(404 if error.status == 404 else 502, f"There is no transcript: {error}.")
+    if shown.is_withheld:
+        raise Problem(403, "This transcript is withheld. It needs the safeguarding role.")
+    if not shown.transcript:
+        raise Problem(409, f"The transcript is withheld until it has been read for distress: {shown.unread}.")
+    return CallTranscript(summary=shown.transcript.call_summary, turns=shown.transcript.turns)
 
 
 async def known_call(service: Service, call_id: str, person: Person | None) -> CallView:

@@ -33,6 +33,7 @@ from griot.notifications.storage.transaction import Conflict
 from griot.voice_tools.conversations import records, sessions
 from griot.voice_tools.conversations.agents import TurnRequest
 from griot.voice_tools.conversations.pinning import ConversationConfig
+from griot.voice_tools.conversations.sessions import call_conversation
 from griot.voice_tools.review.judge import Verdict
 from griot.voice_tools.review.reviewer import Reviewed
 from griot.voice_tools.ultravox.client import CallNotCreated, CallNotLive
@@ -99,6 +100,7 @@ async def configure(service: Service, id: Id, request: Request) -> TurnConfig:
         config, _ = await service.pinning.configure(id, agent, body)
     verdict = None
     if body.channel == "chat":
+        service.recorder.add(Conversation("chat", id), history)
         verdict = await service.reviewer.before_reply(
             Conversation("chat", id), agent, history, has_memory=config.has_memory
         )
@@ -117,7 +119,9 @@ async def review(service: Service, id: Id, body: ReviewRequest, request: Request
     if not turns:
         raise bad_field("turns", "should hold chat messages with a role of user or assistant, and text")
     with service.failures.watching_review("chat"):
-        return await service.reviewer.after_reply(Conversation("chat", id), turns)
+        reviewed = await service.reviewer.after_reply(Conversation("chat", id), turns)
+    service.recorder.add(Conversation("chat", id), turns)
+    return reviewed
 
 
 @route("POST", "/api/voice/calls", BACKEND, status=201, openapi={"parameters": [HEADER]})
@@ -163,4 +167,4 @@ async def put_context(service: Service, call_id: Id, body: FlatContext) -> None:
     """Say who is on a call that the backend created itself."""
     since, context = now(), await sessions.completed(service.store, body)
     await sessions.put_call_context(service.store, call_id, context, since)
-    await records.save(service.store, call_id.strip())
+    await records.save(service.store, call_conversation(call_id))

@@ -29,12 +29,13 @@ from griot.notifications.reports.report import AnyText
 from griot.notifications.reports.screenshot import Screenshot
 from griot.notifications.reports.submission import ConversationState, NobodyTold, Submission, Submitted, Token
 from griot.notifications.reports.turns import HISTORY_FIELDS
+from griot.notifications.storage import jobs
 from griot.notifications.storage.keys import DAY, HOUR, Conversation, conversations_of
 from griot.notifications.storage.quota import LimitReached, Quota
 from griot.notifications.storage.store import STORE_SECONDS, Store, in_time
 from griot.voice_tools.builtin.report_bug import draft_bug
 from griot.voice_tools.conversations import records, sessions
-from griot.voice_tools.conversations.sessions import Session
+from griot.voice_tools.conversations.sessions import Session, call_conversation
 from griot.voice_tools.review.distress import read_request, report_distress
 
 PATH = "/api/reports"
@@ -113,6 +114,8 @@ async def file_report(
     by: Person | None = None,
 ) -> Accepted:
     """Raises Problem. `key` is an idempotency key."""
+    if chat := await in_time(records.kept_chat(service.store, (not token and _call_id(body)) or "")):
+        body = body | chat.context.model_dump(exclude_none=True) | {"call_id": None}
     causes: dict[str, str] = {}
     screenshot = occurred_at = None
     try:
@@ -130,7 +133,8 @@ async def file_report(
     if not (tool := service.toolbox.tools.get("report_bug")):
         raise Problem(404, "This profile takes no reports: it has no [tools.report_bug].")
     if by:  # The user's allowance is not an operator's to spend. Their own only tells a second tap apart.
-        own = service.store.keys.quota("by-operator", submission.report.call_id or "", seconds=HOUR)
+        about = submission.report.call_id or submission.report.conversation_id or ""
+        own = service.store.keys.quota("by-operator", about, seconds=HOUR)
         limit = Quota(own, submission.fingerprint, _BY_OPERATORS, HOUR)
         submission = replace(submission, owner=None, limit=limit, by=by)
 
@@ -138,6 +142,8 @@ async def file_report(
     status, id, screenshot_error = await _submit(service, submission, sentence)
     causes |= {"screenshot": screenshot_error} if screenshot_error else {}
     _log(status, id)
+    if chat:  # For its transcript.
+        await in_time(jobs.add(service.store, jobs.EndConversation.of(chat.conversation)))
     return Accepted.model_validate(
         {"id": id, "status": status, "message": sentence("reported"), "ignored": causes}
     )
@@ -226,7 +232,7 @@ async def _known(store: Store, named: Context, call_id: str | None) -> tuple[Con
     session = await sessions.read(store, chat) if chat else Session()
     context, conversation_state = session.completing(named), session.conversation_state
     if call_id:
-        call, of_call = await records.current(store, call_id)
+        call, of_call = await records.current(store, call_conversation(call_id))
         context = call.context.completed_by(context)
         conversation_state = conversation_state._replace(
             is_withheld=conversation_state.is_withheld or of_call.conversation_state.is_withheld,

@@ -24,7 +24,7 @@ from griot.notifications.storage.store import in_time
 from griot.voice_tools.conversations import records
 from griot.voice_tools.conversations.agents import NotConfigured
 from griot.voice_tools.conversations.line import Line, edit_line
-from griot.voice_tools.conversations.sessions import Session
+from griot.voice_tools.conversations.sessions import Session, call_conversation
 from griot.voice_tools.telephone.connecting import AudioStream, Form
 from griot.voice_tools.telephone.outbound import (
     UNANSWERED,
@@ -107,7 +107,7 @@ async def twilio_stream(service: Service, request: Request) -> None:
     form, call_id = await _about_call(service, request)
     if form.get("StreamEvent") != "stream-error":
         return
-    known = await in_time(records.current(service.store, call_id), 0.5)
+    known = await in_time(records.current(service.store, call_conversation(call_id)), 0.5)
     if not (known and _ended_well(*known)):
         await in_time(_note(service, call_id, dropped=True))
         cause = form.get("StreamError") or form.get("StreamErrorCode") or "-"
@@ -121,7 +121,7 @@ async def twilio_stream_ended(service: Service, request: Request) -> Response:
 
     async def has_dropped() -> bool:
         while True:
-            call, session = await records.current(service.store, call_id)
+            call, session = await records.current(service.store, call_conversation(call_id))
             if _ended_well(call, session):
                 return False
             if Line.of(session).dropped or call.end_reason in records.FAILURES:
@@ -155,7 +155,7 @@ def _ended_well(call: records.CallRecord, session: Session) -> bool:
 
 async def _note(service: Service, call_id: str, **changes: object) -> None:
     await edit_line(service.store, call_id, **changes)
-    await records.save(service.store, call_id)
+    await records.save(service.store, call_conversation(call_id))
 
 
 def _connected(service: Service, stream: AudioStream | None) -> Response:

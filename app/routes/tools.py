@@ -93,8 +93,7 @@ async def _call(service: Service, tool: Tool, mode: Mode, request: Request) -> R
     result = await service.runner.run(tool, conversation, body, at, request.is_disconnected)
 
     seconds = time.perf_counter() - started
-    if mode == "voice":
-        service.recorder.add(conversation.id, result.as_use(tool.name, at, seconds))
+    service.recorder.add(conversation, result.as_use(tool.name, at, seconds))
     # A forwarded tool's status is someone else's text: it may not grow the metrics or reach the logs.
     status = (
         result.status if not service.profile.tools[tool.name].url or result.status in _OURS else "answered"

@@ -68,6 +68,8 @@ async def ultravox_event(service: Service, request: Request) -> None:
         await events.record_event(
             service.intake, event.event, call_id, body["call"], account_wide=bool(deployment)
         )
+    if event.event == "call.ended":
+        service.failures.webhook_came()
 
 
 def _log_unusable(reason: str, body: bytes) -> None:

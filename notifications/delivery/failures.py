@@ -11,7 +11,7 @@ from griot.notifications.delivery import health, warnings
 from griot.notifications.delivery.submit import Intake
 from griot.notifications.storage.keys import DAY, Key
 from griot.notifications.storage.store import StoreError
-from griot.notifications.storage.transaction import spend_one
+from griot.notifications.storage.transaction import spend_one, start_afresh
 
 THRESHOLD = 3
 _WINDOW_SECONDS = 600
@@ -53,6 +53,13 @@ class Failures:
             self._note("analysis", partial(self._warn, warnings.ANALYSIS_FAILING, cause=cause), DAY)
         else:
             await self._store.delete(self._key("analysis", DAY))
+
+    def webhook_missed(self) -> None:
+        """These too count until one comes."""
+        self._note("webhooks", partial(self._warn, warnings.WEBHOOKS_MISSING), DAY)
+
+    def webhook_came(self) -> None:
+        self._start(partial(start_afresh, self._store, self._key("webhooks", DAY)))
 
     @contextmanager
     def watching_review(self, channel: Mode) -> Iterator[None]:

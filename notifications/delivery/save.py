@@ -149,7 +149,7 @@ def _add_report(
     notifier.announce(record, "report.created")
     escalation.start(notifier, transaction, report)
     if submission.conversation_state and submission.conversation_state.ended and report.call_id:
-        jobs.enqueue(transaction, jobs.FetchTranscript(call_id=report.call_id))
+        jobs.enqueue(transaction, jobs.EndConversation(call_id=report.call_id))
 
     is_about_griot = report.automatic and not report.conversation
     if not is_about_griot:

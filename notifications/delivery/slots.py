@@ -4,12 +4,12 @@ import asyncio
 from collections import Counter
 from collections.abc import Callable, Coroutine, Sequence
 
-from griot.notifications.storage.jobs import CALLS, TOOLS
+from griot.notifications.storage.jobs import CALLS, ENDS, TOOLS
 from griot.notifications.storage.queue import QueuedJob, Stream
 
 SLOTS = 16
 """A lane's ordinary jobs wait while it has this many in hand. Its urgent jobs have as many of their own."""
-_SLOW_LANES = {TOOLS: 256, CALLS: 256}
+_SLOW_LANES = {TOOLS: 256, ENDS: 256, CALLS: 256}
 """Their slots. Their jobs may wait for minutes, and are never urgent."""
 _SMALLEST_READ = 4
 

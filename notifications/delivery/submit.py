@@ -3,6 +3,7 @@
 A bug report is confirmed once Redis has it or, without Redis, once a channel has taken it.
 """
 
+import asyncio
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
@@ -41,6 +42,11 @@ class Intake:
         return self._distress.was_heard_in(conversations) or await withholding.applies(
             Transaction(self.notifier.store), conversations
         )
+
+    async def until_stored(self, conversations: Collection[Conversation]) -> None:
+        """Wait until Redis has all the distress that this process has heard in them."""
+        while not all(held.is_stored for held in self.holder.distress_in(conversations)):
+            await asyncio.sleep(0.1)
 
     async def aclose(self) -> None:
         await self.holder.aclose()

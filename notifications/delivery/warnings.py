@@ -40,6 +40,9 @@ TOOL_UNTOLD = OwnFailure("tool_untold", "high", "tool-untold", None, caller_wait
 REVIEW_FAILING = OwnFailure("review_failing", "high", "review-failing", HOUR)
 ANALYSIS_FAILING = OwnFailure("analysis_failing", "high", "analysis-failing", HOUR)
 ANALYSIS_CEILING = OwnFailure("analysis_ceiling", "high", "analysis-ceiling", DAY)
+CHAT_CEILING = OwnFailure("chat_ceiling", "high", "chat-ceiling", DAY)
+NOT_ANALYSED = ANALYSIS_FAILING._replace(label="not_analysed")
+WEBHOOKS_MISSING = OwnFailure("webhooks_missing", "high", "webhooks-missing", DAY)
 
 
 async def warn(

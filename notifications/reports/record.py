@@ -5,7 +5,7 @@ One Redis hash holds it all, so that it is read, expired and erased as a whole:
     kind, created, state    what it is
     data                    JSON: the report, or the event's payload
     transcript              JSON, attached after the call
-    words                   JSON: what users' words add to an event's payload, until it is delivered
+    words                   JSON: what users' words add to an event's payload
     screenshot              an app's image in base64, until the report's emails have gone
     token                   a digest of the owner of the report token that filed it
     note                    from version 0.2: its notes, which are now lines of the timeline
@@ -35,7 +35,7 @@ from griot.notifications.reports.kinds import POLICIES, REPORT_KINDS, Kind, Poli
 from griot.notifications.reports.people import Person
 from griot.notifications.reports.report import STATES, Report, State
 from griot.notifications.reports.turns import Turn
-from griot.notifications.storage import backlog, jobs
+from griot.notifications.storage import backlog, jobs, users
 from griot.notifications.storage.keys import Conversation, conversations_of
 from griot.notifications.storage.transaction import Transaction
 
@@ -233,12 +233,13 @@ class Record:
             self.schedule(delivery)
         elif before and not delivery.unfinished:
             backlog.remove_pending(transaction, ref)
-            self._drop_delivered_words()
             self.drop_screenshot()
         if delivery.state == "dead":
             backlog.add_dead(transaction, ref, self.created)
         elif before and before.state == "dead":
             backlog.remove_dead(transaction, ref)
+        if self.kind == "event" and not delivery.unfinished:
+            self._delete_if_delivered()
 
     def remove(self, delivery: Delivery) -> None:
         field = f"d:{delivery.name}"
@@ -290,11 +291,12 @@ class Record:
             if not self.awaits_email:
                 self.unset("screenshot")
 
-    def _drop_delivered_words(self) -> None:
-        if "words" in self.fields:
-            self._expect_deliveries_unchanged()
-            if all(each.state in ("sent", "cancelled") for each in self.deliveries):
-                self.unset("words")
+    def _delete_if_delivered(self) -> None:
+        """It is the last write of its edit, since the last delivery has ended."""
+        self._expect_deliveries_unchanged()
+        if all(each.state in ("sent", "cancelled") for each in self.deliveries):
+            self.transaction.write("DEL", self.key)
+            users.remove_record(self.transaction, self.data.get("user_id"), self.id)
 
     def _expect_deliveries_unchanged(self) -> None:
         """Or two that finish together would each leave the clearing up to the other."""

@@ -1,7 +1,7 @@
 """Who said what, in a history as Ultravox, OpenAI, Anthropic, Gemini or Vercel's SDK writes it."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from itertools import groupby, islice
 from typing import Any, Literal
@@ -50,14 +50,6 @@ def read_turns(history: object, last: int) -> list[Turn]:
     """Only the last of them, as they are stored."""
     newest_first = filter(None, map(_turn, reversed(_messages(history))))
     return last_turns(list(islice(newest_first, last))[::-1], last)
-
-
-def tool_calls(messages: list[dict[str, Any]]) -> Iterator[tuple[str, dict[str, Any]]]:
-    """The name and the arguments of each, in Ultravox's transcript."""
-    for message in messages:
-        with suppress(ValueError, TypeError, KeyError, RecursionError):
-            if message["role"] == "MESSAGE_ROLE_TOOL_CALL":
-                yield str(message["toolName"]), dict(json.loads(message["text"]))
 
 
 def unread(history: object) -> list[int]:

@@ -147,7 +147,10 @@ async def _add(
         and submission.conversation_state.ended
         and (call_id := submission.report.call_id)
     ):
-        jobs.enqueue(transaction, jobs.FetchTranscript(call_id=call_id))
+        jobs.enqueue(transaction, jobs.EndConversation(call_id=call_id))
+    if notifier.profile.review.keep_chats and (chat_id := submission.report.conversation_id):
+        job = jobs.EndConversation(mode="chat", call_id=chat_id)  # It moves any kept turns to this report.
+        jobs.enqueue(transaction, job, later(notifier.profile.analysis.quiet))
     seen = heard.seen | {fingerprint(each.text): record.id for each in submission.statements}
     withholding.write_heard(
         transaction, submission.heard_key(notifier.keys), Heard(report=record.id, seen=seen)

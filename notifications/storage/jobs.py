@@ -1,17 +1,19 @@
 """Jobs: what a worker can be asked to do. A job carries ids only, and is harmless to repeat."""
 
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, Field, TypeAdapter
 
 from griot.config.context import Mode
 from griot.notifications.clock import later, ms
+from griot.notifications.storage.keys import Conversation
 from griot.notifications.storage.store import Store
 from griot.notifications.storage.transaction import Transaction
 
-TIMERS, RECEIPTS, ULTRAVOX, TOOLS, CALLS = LANES = ("timers", "receipts", "ultravox", "tools", "calls")
-"""The lanes that every worker serves. Each provider of alerts adds one."""
+LANES = ("timers", "receipts", "ultravox", "tools", "ends", "calls")
+"""The lanes that every worker serves. Each provider of alerts adds one. Only version 0.2 adds to `calls`."""
+TIMERS, RECEIPTS, ULTRAVOX, TOOLS, ENDS, CALLS = LANES
 
 TIMER_POLL_SECONDS = 1
 
@@ -50,21 +52,23 @@ class WarnOfDeadAlert(_Job, frozen=True):
     report_id: str
 
 
-class FetchTranscript(_Job, frozen=True):
-    name: Literal["transcript"] = "transcript"
-    lane: str = ULTRAVOX
-    call_id: str
-    failures: int = 0
-    reviewed: bool = False
-    """Another job reviews it, so it is fetched only if a report lacks it."""
+class EndConversation(_Job, frozen=True, serialize_by_alias=True):
+    """Its stored names are those of version 0.2, whose workers can thus pass its timers on to its lane."""
 
+    name: Literal["complete_call", "transcript"] = "complete_call"
+    lane: str = ENDS
+    mode: Mode = "voice"
+    id: str = Field(alias="call_id")
+    may_be_foreign: bool = True
+    """The webhook for a whole Ultravox account tells of other products' calls too."""
 
-class CompleteCall(_Job, frozen=True):
-    name: Literal["complete_call"] = "complete_call"
-    lane: str = CALLS
-    call_id: str
-    may_be_foreign: bool = False
-    """It came by the webhook for a whole Ultravox account, which may serve other products too."""
+    @classmethod
+    def of(cls, conversation: Conversation, *, may_be_foreign: bool = True) -> Self:
+        return cls(mode=conversation.mode, call_id=conversation.id, may_be_foreign=may_be_foreign)
+
+    @property
+    def conversation(self) -> Conversation:
+        return Conversation(self.mode, self.id)
 
 
 class RunTool(_Job, frozen=True):
@@ -112,8 +116,7 @@ Job = (
     | CheckReceipt
     | Escalate
     | WarnOfDeadAlert
-    | FetchTranscript
-    | CompleteCall
+    | EndConversation
     | RunTool
     | CheckUse
     | EndGrace

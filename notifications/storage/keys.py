@@ -102,12 +102,28 @@ class Keys:
         return self._keepable(f"list:{kind}:{state}:{severity}")
 
     def call(self, call_digest: str) -> Key:
-        """Hash: a call's record."""
+        """Hash: the record of a call or a kept chat."""
         return Key(f"{self._core}:call-record:{call_digest}", self.retention, sliding=False)
 
     def tool_uses(self, call_digest: str) -> Key:
         """List: a call's latest tool uses."""
         return Key(f"{self._core}:call-tools:{call_digest}", self.retention, sliding=False)
+
+    def kept_steps(self, call_digest: str) -> Key:
+        """List: what was said in a kept chat."""
+        return Key(f"{self._core}:call-steps:{call_digest}", self.retention, sliding=False)
+
+    def sample(self, day: date) -> Key:
+        """Sorted set: the chats that are kept from a day, by their rank in its draw."""
+        return self._shared(f"sample:{day}", 2 * DAY)
+
+    def unread(self, conversation: Conversation) -> Key:
+        """Hash: what is held of a conversation until it has been read."""
+        return self._shared(f"unread:{digest(*conversation)}", 2 * DAY)
+
+    def analysing(self, conversation: Conversation) -> Key:
+        """Hash: the lease of whoever is asking the model about it."""
+        return self._shared(f"analysing:{digest(*conversation)}", 60)
 
     def calls(self, *trait: str) -> Key:
         """Sorted set, in lexical order: when each call with this trait began, followed by its digest."""

@@ -45,11 +45,14 @@ class Lease:
 
 
 @asynccontextmanager
-async def leased(store: Store, key: Key, *, needs_redis: bool = True) -> AsyncIterator[Lease]:
-    """Waits while another live request holds it."""
+async def leased(
+    store: Store, key: Key, *, needs_redis: bool = True, seconds: float | None = None
+) -> AsyncIterator[Lease]:
+    """Waits while another live request holds it, for at most `seconds`."""
     try:
-        while not (lease := await asyncio.wait_for(transact(store, partial(_take, key)), STORE_SECONDS)):
-            await asyncio.sleep(0.1)
+        async with asyncio.timeout(seconds):
+            while not (lease := await asyncio.wait_for(transact(store, partial(_take, key)), STORE_SECONDS)):
+                await asyncio.sleep(0.1)
     except (StoreError, TimeoutError):
         if needs_redis:
             raise

@@ -16,7 +16,7 @@ from griot.notifications.reports.report import Report
 from griot.notifications.reports.submission import allowance_key
 from griot.notifications.safeguarding import keeping, withholding
 from griot.notifications.storage import jobs, users
-from griot.notifications.storage.keys import Conversation, digest
+from griot.notifications.storage.keys import Conversation
 from griot.notifications.storage.store import Store, pieces
 from griot.notifications.storage.transaction import Transaction
 from griot.voice_tools.conversations import records as history
@@ -130,10 +130,8 @@ async def _mark_erased(store: Store, user_ids: list[str], conversations: list[Co
 
 
 async def _erase_session(store: Store, conversation: Conversation) -> bool:
-    """Whether anything was held of it. A call's record outlives its session."""
-    has_record = conversation.mode == "voice" and await store.any_exists(
-        [store.keys.call(digest(conversation.id)).name]
-    )
+    """Whether anything was held of it. A record outlives its session."""
+    has_record = await history.exists(Transaction(store), conversation)
     return await sessions.erase(store, conversation) or has_record
 
 
@@ -142,10 +140,11 @@ async def _erase_conversation(
 ) -> None:
     """One that `is_spared` has a safeguarding report, which must still be found, and take further words."""
     keys = notifier.keys
+    await history.erase(notifier.store, history.id_of(conversation))
     if conversation.mode == "voice":
-        await history.erase(notifier.store, conversation.id)
         await erase(notifier, [history.completed_event_id(conversation.id)], by)
     await notifier.store.delete(
+        keys.unread(conversation),
         *([] if is_spared else [keys.filed(conversation), keys.heard(*conversation)]),
         *(keys.tool_limit(name, conversation) for name in notifier.profile.tools),
         *(keys.overflow(conversation, kind) for kind in REPORT_KINDS),

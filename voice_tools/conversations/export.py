@@ -8,9 +8,11 @@ from griot.config.context import Context, Mode
 from griot.notifications.delivery.submit import Intake
 from griot.notifications.oncall.views import NoticeView, ReportView, note_reading, view
 from griot.notifications.reports.people import Person
+from griot.notifications.reports.turns import Turn
 from griot.notifications.storage.keys import Conversation
-from griot.voice_tools.conversations import sessions
+from griot.voice_tools.conversations import chats, records, sessions, unread
 from griot.voice_tools.conversations.search import CallView, show_call
+from griot.voice_tools.conversations.transcript import Transcript
 from griot.voice_tools.conversations.users import User, holdings
 
 
@@ -20,6 +22,9 @@ class ConversationView(BaseModel):
     context: Context
     memory: Mapping[str, str] | None = Field(
         description="What tools and the review have kept. After distress it needs the safeguarding role"
+    )
+    turns: list[Turn] | None = Field(
+        description="A chat's. After distress, or until they are read, they need the safeguarding role"
     )
 
 
@@ -36,7 +41,7 @@ async def export_user(intake: Intake, user: User, person: Person) -> UserData | 
     held = await holdings(intake.notifier, user)
     views = [await view(person, each) async for each in intake.notifier.records.each(held.records, "whole")]
     views.sort(key=lambda each: each.created_at, reverse=True)
-    calls = [await show_call(intake, id, person) for mode, id in held.conversations if mode == "voice"]
+    calls = [await show_call(intake, records.id_of(each), person) for each in held.conversations]
     conversations = [await _conversation(intake, each, person) for each in sorted(held.conversations)]
     data = UserData(
         ids=[],
@@ -55,13 +60,19 @@ async def export_user(intake: Intake, user: User, person: Person) -> UserData | 
 async def _conversation(
     intake: Intake, conversation: Conversation, person: Person
 ) -> ConversationView | None:
-    session = await sessions.read(intake.notifier.store, conversation)
-    if not session.exists:
+    store = intake.notifier.store
+    session, kept = await sessions.read(store, conversation), await chats.kept(store, conversation)
+    waiting = list((await unread.read(store, conversation)).steps.values())
+    turns = Transcript(kept or waiting).turns
+    if not (session.exists or turns):
         return None
-    is_withheld = bool(session.memory) and await session.is_withheld(intake, conversation)
+    is_withheld = bool(session.memory or turns) and await session.is_withheld(intake, conversation)
     if is_withheld and person.is_lead:
-        await note_reading(person, intake.notifier.store, session.conversations(conversation))
-    memory = session.memory if person.is_lead or not is_withheld else None
+        await note_reading(person, store, session.conversations(conversation))
     return ConversationView(
-        channel=conversation.mode, id=conversation.id, context=session.context, memory=memory
+        channel=conversation.mode,
+        id=conversation.id,
+        context=session.context,
+        memory=session.memory if person.is_lead or not is_withheld else None,
+        turns=turns if person.is_lead or not (is_withheld or waiting) else None,
     )

@@ -1,4 +1,4 @@
-"""A call's record, and the lists that it is in. It copies the call's session, and outlives it."""
+"""The record of a call or a kept chat, and its lists. It copies the session, and outlives it."""
 
 import asyncio
 from dataclasses import replace
@@ -8,26 +8,32 @@ from typing import Any, Literal, Self
 
 from pydantic import AwareDatetime, BaseModel, TypeAdapter, ValidationError
 
-from griot.config.context import Context
+from griot.config.context import Context, Mode
 from griot.config.log import log
 from griot.notifications.channels.subscribers import COMPLETED
 from griot.notifications.clock import later, now
 from griot.notifications.reports import phones
 from griot.notifications.reports.index import id_at
 from griot.notifications.reports.period import stamp
-from griot.notifications.storage import users
-from griot.notifications.storage.keys import Key, Keys, digest
+from griot.notifications.storage import jobs, users
+from griot.notifications.storage.keys import Conversation, Key, Keys, digest
 from griot.notifications.storage.store import Store
 from griot.notifications.storage.transaction import Transaction, transact
 from griot.voice_tools.conversations import sessions
 from griot.voice_tools.conversations.line import Line, Outcome
-from griot.voice_tools.conversations.sessions import Session, call_conversation
+from griot.voice_tools.conversations.sessions import Session
 
 EVENTS = ("call.started", "call.joined", "call.ended", "call.billed")
 MAX_USES = 100
 _STATES = ("created", "joined", "ended")
 FAILURES = ("connection_error", "system_error")
+CHECK_SECONDS = 120
+"""How often Ultravox is asked about a call whose end Griot has not heard of."""
+Stage = Literal["handed_over", "finished"]
+"""How far the job at a call's end has got."""
 _FIELD = "call"
+_STAGE = "stage"
+_CHAT = "chat-"
 _MOMENT: TypeAdapter[datetime] = TypeAdapter(AwareDatetime)
 
 
@@ -52,6 +58,8 @@ class Facts(BaseModel, frozen=True):
 
 class CallRecord(Facts, Context, frozen=True):
     call_id: str
+    """For a kept chat, an id of Griot's own."""
+    channel: Mode = "voice"
     at: datetime
     """When it began, or else when Griot first heard of it."""
     state: Literal["created", "joined", "ended"] = "created"
@@ -64,6 +72,16 @@ class CallRecord(Facts, Context, frozen=True):
     @property
     def context(self) -> Context:
         return Context.model_construct(**{name: getattr(self, name) for name in Context.model_fields})
+
+    @property
+    def conversation(self) -> Conversation:
+        return Conversation(
+            self.channel, str(self.conversation_id) if self.channel == "chat" else self.call_id
+        )
+
+    @property
+    def is_analysed(self) -> bool:
+        return self.analysis is not None and not self.analysis_error
 
     def with_session(self, session: Session, retention: int) -> Self:
         seen = session.events
@@ -99,34 +117,45 @@ async def with_ending_of(store: Store, number: str) -> list[CallRecord]:
     return [call for position in positions if (call := await get(store, id_at(position)))]
 
 
-async def current(store: Store, call_id: str) -> tuple[CallRecord, Session]:
-    """All that is known of a call now. Its session `exists` for as long as its record does."""
-    conversation = call_conversation(call_id)
+def id_of(conversation: Conversation) -> str:
+    """A chat's own id may be a call's too, or unfit for a URL."""
+    return conversation.id if conversation.mode == "voice" else _CHAT + digest(conversation.id)
+
+
+async def kept_chat(store: Store, id: str) -> CallRecord | None:
+    record = await get(store, digest(id)) if id.startswith(_CHAT) else None
+    return record if record and record.channel == "chat" else None
+
+
+async def exists(transaction: Transaction, conversation: Conversation) -> bool:
+    return bool(await transaction.read(_key(transaction.keys, conversation), _FIELD))
+
+
+async def current(store: Store, conversation: Conversation) -> tuple[CallRecord, Session]:
+    """All that is known of it now. Its session `exists` for as long as its record does."""
     stored, session, was_erased = await asyncio.gather(
-        get(store, digest(conversation.id)),
+        get(store, digest(id_of(conversation))),
         sessions.read(store, conversation),
         users.was_erased(store, conversation),
     )
-    call = (stored or CallRecord(call_id=conversation.id, at=now())).with_session(
-        session, store.keys.retention
-    )
-    exists, was_erased = session.exists or bool(stored), session.was_erased or was_erased
-    return call, replace(session, context=call.context, exists=exists, was_erased=was_erased)
+    call = (stored or _new(conversation)).with_session(session, store.keys.retention)
+    is_known, was_erased = session.exists or bool(stored), session.was_erased or was_erased
+    return call, replace(session, context=call.context, exists=is_known, was_erased=was_erased)
 
 
 async def update(
-    transaction: Transaction, call_id: str, session: Session | None = None, **changes: object
+    transaction: Transaction,
+    conversation: Conversation,
+    session: Session | None = None,
+    if_lost: CallRecord | None = None,
+    **changes: object,
 ) -> CallRecord | None:
     """Bring a record up to date with its session, creating it if need be. None once its user is erased."""
-    store, conversation, key = (
-        transaction.store,
-        call_conversation(call_id),
-        transaction.keys.call(digest(call_id)),
-    )
+    store, key = transaction.store, _key(transaction.keys, conversation)
     old = _parse(await transaction.read(key, _FIELD))
     session = session or await sessions.read(store, conversation)
-    new = (old or CallRecord(call_id=call_id, at=transaction.at)).with_session(session, store.keys.retention)
-    new = new.model_copy(update=changes)
+    new = (old or if_lost or _new(conversation)).model_copy(update=changes)
+    new = new.with_session(session, store.keys.retention)
     if session.was_erased or await users.has_been_erased(transaction, conversation):
         return None
     if new.user_id and await users.erased_since(transaction, session.read_at or now(), new.user_id):
@@ -135,23 +164,44 @@ async def update(
         transaction.write("HSET", key, _FIELD, new.model_dump_json(exclude_defaults=True))
         users.add_conversation(transaction, new.user_id, conversation)
         _relist(transaction, old, new)
+        if new.channel == "voice" and new.state != "ended":
+            jobs.enqueue(transaction, jobs.EndConversation.of(conversation), later(CHECK_SECONDS))
     return new
 
 
-async def save(store: Store, call_id: str, **changes: Any) -> CallRecord | None:
-    return await transact(store, partial(update, call_id=call_id, **changes))
+async def save(store: Store, conversation: Conversation, **changes: Any) -> CallRecord | None:
+    return await transact(store, partial(update, conversation=conversation, **changes))
 
 
-async def add_uses(transaction: Transaction, call_id: str, uses: list[ToolUse]) -> None:
+async def read_stage(transaction: Transaction, call: Conversation) -> str | None:
+    return await transaction.read(_key(transaction.keys, call), _STAGE)
+
+
+def write_stage(transaction: Transaction, call: Conversation, stage: Stage) -> None:
+    transaction.write("HSET", _key(transaction.keys, call), _STAGE, stage)
+
+
+async def add_uses(transaction: Transaction, conversation: Conversation, uses: list[ToolUse]) -> None:
     """This follows every tool call, so it leaves the record alone unless that has to change."""
-    keys, failure = transaction.keys, {"failed": True} if any(use.failed for use in uses) else {}
-    is_up_to_date = not failure and await transaction.read(keys.call(digest(call_id)), _FIELD)
-    if is_up_to_date or await update(transaction, call_id, None, **failure):
-        key = keys.tool_uses(digest(call_id))
+    id, key = id_of(conversation), transaction.keys.tool_uses(digest(id_of(conversation)))
+    old, changes = _parse(await transaction.read(_key(transaction.keys, conversation), _FIELD)), {}
+    if (old and old.failed) or any(use.failed for use in uses):
+        earlier, is_truncated = await uses_of(transaction.store, id)
+        changes["failed"] = has_failed([*earlier, *uses]) or bool(is_truncated and old and old.failed)
+    if (old and not changes) or await update(transaction, conversation, None, None, **changes):
         transaction.write(
             "RPUSH", key, *(use.model_dump_json(exclude_defaults=True) for use in uses[-MAX_USES:])
         )
         transaction.write("LTRIM", key, -MAX_USES, -1)
+
+
+def has_failed(uses: list[ToolUse]) -> bool:
+    """Invalid arguments are no failure once the model has put them right."""
+    worked_at = {use.name: use.at for use in sorted(uses, key=lambda use: use.at) if not use.failed}
+    mended = (use for use in uses if use.status == "invalid" and use.name in worked_at)
+    return bool(
+        {use for use in uses if use.failed} - {use for use in mended if use.at <= worked_at[use.name]}
+    )
 
 
 async def uses_of(store: Store, call_id: str) -> tuple[list[ToolUse], bool]:
@@ -169,8 +219,8 @@ async def erase(store: Store, call_id: str) -> bool:
 
     async def delete(transaction: Transaction) -> bool:
         _relist(transaction, old := _parse(await transaction.read(keys.call(id), _FIELD)), None)
-        transaction.write("DEL", keys.call(id))
-        transaction.write("DEL", keys.tool_uses(id))
+        for key in (keys.call(id), keys.tool_uses(id), keys.kept_steps(id)):
+            transaction.write("DEL", key)
         return bool(old)
 
     return await transact(store, delete)
@@ -184,8 +234,18 @@ def lists(keys: Keys, traits: dict[str, object], numbers: list[str]) -> list[Key
 
 def traits(of: Any) -> dict[str, object]:
     """Of a call, or of the filters that ask for it."""
-    agent = of.agent and of.agent.lower()
-    return {"user_id": of.user_id, "agent": agent, "end_reason": of.end_reason, "failed": of.failed}
+    agent, is_chat = of.agent and of.agent.lower(), of.channel and of.channel == "chat"
+    ending = {"end_reason": of.end_reason, "failed": of.failed}
+    return {"user_id": of.user_id, "agent": agent, "is_chat": is_chat} | ending
+
+
+def _key(keys: Keys, conversation: Conversation) -> Key:
+    return keys.call(digest(id_of(conversation)))
+
+
+def _new(conversation: Conversation) -> CallRecord:
+    fields = conversation.as_field | {"call_id": id_of(conversation)}
+    return CallRecord(channel=conversation.mode, at=now(), **fields)
 
 
 def _relist(transaction: Transaction, old: CallRecord | None, new: CallRecord | None) -> None:

@@ -9,6 +9,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, Field
 
+from griot.config.context import Mode
 from griot.config.env import Lower
 from griot.notifications.delivery.submit import Intake
 from griot.notifications.oncall.views import note_reading
@@ -17,11 +18,10 @@ from griot.notifications.reports.filters import Typed
 from griot.notifications.reports.index import id_at
 from griot.notifications.reports.people import Person
 from griot.notifications.reports.period import Period
-from griot.notifications.storage.keys import conversations_of
 from griot.notifications.storage.store import Store, pieces
 from griot.voice_tools.conversations import records
 from griot.voice_tools.conversations.records import MAX_USES, CallRecord, ToolUse
-from griot.voice_tools.conversations.sessions import call_conversation
+from griot.voice_tools.conversations.sessions import Session, call_conversation
 
 MAX_READ = 1000
 
@@ -33,6 +33,7 @@ def _number(typed: str | None) -> str | None:
 
 
 class CallFilters(Period, frozen=True):
+    channel: Annotated[Mode | None, Lower] = Field(None, description="`chat` for the chats that are kept")
     user_id: Typed | None = None
     phone: Annotated[Typed | None, AfterValidator(_number)] = Field(None, description="However it is typed")
     agent: Annotated[Typed | None, Lower] = None
@@ -92,18 +93,21 @@ async def _find(store: Store, filters: CallFilters) -> tuple[list[CallRecord], s
 async def show_call(intake: Intake, call_id: str, person: Person | None) -> CallView | None:
     """With no `person`, it is for the backend. A call may be known only by its session or reports."""
     notifier = intake.notifier
-    call, session = await records.current(notifier.store, call_id)
+    chat = await records.kept_chat(notifier.store, call_id)
+    call, session = await records.current(
+        notifier.store, chat.conversation if chat else call_conversation(call_id)
+    )
     shown = await _view(intake, call, person, is_withheld=session.conversation_state.is_withheld)
     if not (session.exists or shown.reports):
         return None
-    limited = await notifier.records.texts_past_limit(call_conversation(call_id), "bug")
+    limited = await notifier.records.texts_past_limit(call.conversation, "bug")
     return shown.model_copy(update={"limited": limited})
 
 
 async def _view(
     intake: Intake, call: CallRecord, person: Person | None, *, is_withheld: bool = False
 ) -> CallView:
-    notifier, conversations = intake.notifier, conversations_of(call.call_id, call.conversation_id)
+    notifier, conversations = intake.notifier, Session(call.context).conversations(call.conversation)
     (tools, is_truncated), ids = await asyncio.gather(
         records.uses_of(notifier.store, call.call_id), notifier.records.ids_filed_from(conversations[0])
     )

@@ -48,12 +48,13 @@ class Session:
     was_erased: bool = False
     """If it exists too, the backend has started it again since."""
     read_at: datetime | None = None
+    withholds: bool = False
+    """Set by a reading that has found distress, or cannot rule it out."""
 
     @property
     def conversation_state(self) -> ConversationState:
-        return ConversationState(
-            is_withheld=_OLD_MARK in self.memory, ended="call.ended" in self.events, read_at=self.read_at
-        )
+        is_withheld = self.withholds or _OLD_MARK in self.memory
+        return ConversationState(is_withheld, ended="call.ended" in self.events, read_at=self.read_at)
 
     @property
     def is_ours(self) -> bool:

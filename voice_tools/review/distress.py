@@ -160,10 +160,9 @@ async def report_distress(
 ) -> None:
     """Tell the safeguarding contacts. `named` is who the request says that it is from.
 
-    A job gives the `session` that it read, and may get a StoreError. Otherwise someone is waiting, and
-    nothing is raised.
+    Nothing is raised: without Redis, the alerts go directly. A job gives the `session` that it read.
     """
-    waiting_since = None if session else asyncio.get_running_loop().time()
+    waiting_since = asyncio.get_running_loop().time()
     found = replace(distress, texts=set())  # This may be held for long, and a whole text may be a megabyte.
 
     async def reread() -> DistressSubmission:

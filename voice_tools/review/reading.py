@@ -1,133 +1,131 @@
-"""Fetching what was said on a call. It is read for distress before anyone is given it."""
+"""The stages that read a conversation. Distress is reported at once, and all else that they find waits."""
 
 import asyncio
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import partial
 
+from griot.config.log import log
+from griot.config.schema import Source
 from griot.notifications.delivery.submit import Intake
-from griot.notifications.oncall.views import note_reading
-from griot.notifications.reports.people import Person
-from griot.notifications.reports.report import as_text
-from griot.notifications.reports.turns import Turn, read_history
+from griot.notifications.reports.report import fingerprint
+from griot.notifications.reports.turns import last_joined
 from griot.notifications.retry import SendError
-from griot.notifications.storage.keys import conversations_of
-from griot.voice_tools.conversations import records
-from griot.voice_tools.conversations.sessions import Session, call_conversation
-from griot.voice_tools.review.reviewer import Reviewer
+from griot.voice_tools.conversations.transcript import Transcript, from_ultravox
+from griot.voice_tools.review.analysis import findings
+from griot.voice_tools.review.analysis.analyst import Analyst
+from griot.voice_tools.review.case import Case
+from griot.voice_tools.review.distress import Distress
+from griot.voice_tools.review.reviewer import CALL_TURNS, Reviewer
 from griot.voice_tools.ultravox.client import Ultravox
 
-FETCH_SECONDS = 8.0
-
-
-class NoTranscript(Exception):
-    """The message says why, and holds nobody's words."""
-
-    def __init__(self, message: str, *, is_gone: bool = False, may_pass: bool = False) -> None:
-        super().__init__(message)
-        self.is_gone = is_gone
-        self.may_pass = may_pass
+_SUMMARY_SECONDS = 4
 
 
 @dataclass
-class ToolExchange:
-    name: str
-    arguments: str = ""
-    result: str | None = None
-    failed: bool = False
-    role: str = "tool"
+class Reader:
+    intake: Intake
+    ultravox: Ultravox
+    reviewer: Reviewer
+    analyst: Analyst | None
 
+    def can_fetch(self, case: Case) -> bool:
+        return self.ultravox.configured or not case.is_call
 
-@dataclass
-class Transcript:
-    messages: list[dict[str, Any]]
-    call_summary: str | None = None
-    error: str | None = None
-    """Why it is empty, if it could not be fetched."""
+    def owes_analysis(self, case: Case) -> bool:
+        """While a reply is held, what it found may not have been filed."""
+        is_new = not case.record.is_analysed if case.is_call else case.unread.steps
+        return bool(self.analyst and (is_new or case.unread.replies or case.analyses_again))
 
-    @cached_property
-    def turns(self) -> list[Turn]:
-        return read_history(self.messages)
+    async def fetch(self, case: Case, seconds: float) -> None:
+        """A call that is gone leaves an error whose status is 404."""
+        if case.session.was_erased:
+            case.error = SendError("its user was erased", "refused", permanent=True, status=404)
+        elif not case.is_call:
+            case.transcript = Transcript(list(case.unread.steps.values()))
+        elif not self.ultravox.configured:
+            case.error = SendError("ULTRAVOX_API_KEY is not set", "setup", permanent=True)
+        else:
+            try:
+                messages = await asyncio.wait_for(self.ultravox.messages(case.conversation.id), seconds)
+            except TimeoutError:
+                case.error = SendError("Ultravox did not answer in time", "timeout")
+            except SendError as error:
+                case.error = _fetch_error(error)
+            else:
+                case.transcript = await asyncio.to_thread(
+                    from_ultravox, messages, self.reviewer.secret_arguments
+                )
 
-    @cached_property
-    def steps(self) -> list[Turn | ToolExchange]:
-        """The turns, and between them each tool call with its result."""
-        of_role = {"MESSAGE_ROLE_TOOL_CALL": "call", "MESSAGE_ROLE_TOOL_RESULT": "result"}
-        steps: list[Turn | ToolExchange] = []
-        unanswered: dict[str, ToolExchange] = {}
-        for message in self.messages:
-            kind, name = of_role.get(str(message.get("role"))), as_text(message.get("toolName"))
-            id, text = as_text(message.get("invocationId")) or name, as_text(message.get("text"))
-            if not kind:
-                steps += read_history([message])
-                continue
-            if kind == "call" or id not in unanswered:
-                unanswered[id] = ToolExchange(name, text if kind == "call" else "")
-                steps.append(unanswered[id])
-            if kind == "result":
-                exchange = unanswered.pop(id)
-                exchange.result, exchange.failed = text, bool(message.get("errorDetails"))
-        return steps
-
-
-class CallReader:
-    def __init__(self, intake: Intake, ultravox: Ultravox, reviewer: Reviewer) -> None:
-        self._intake = intake
-        self._store = intake.notifier.store
-        self._ultravox = ultravox
-        self._reviewer = reviewer
-
-    async def read(self, call_id: str, seconds: float = FETCH_SECONDS) -> Transcript:
-        """Raises NoTranscript. Ask `is_withheld` afterwards, since this may be what finds the distress."""
-        if not self._ultravox.configured:
-            raise NoTranscript("ULTRAVOX_API_KEY is not set")
-        await self._session(call_id)
+    async def apply_rules(self, case: Case, *, for_bugs: bool = False) -> None:
+        if not case.transcript:
+            return
+        reviewer = self.reviewer
         try:
-            async with asyncio.timeout(seconds):
-                transcript = Transcript(await self._ultravox.messages(call_id))
-        except TimeoutError:
-            raise NoTranscript("Ultravox did not answer in time", may_pass=True) from None
-        except SendError as error:
-            if error.status in (404, 410):
-                raise NoTranscript("Ultravox has deleted this call, or never had it", is_gone=True) from None
-            raise NoTranscript(f"Ultravox is unavailable: {error}", may_pass=not error.permanent) from None
-        await self._reviewer.listen_to_call(
-            call_conversation(call_id), await self._session(call_id), transcript.messages
-        )
-        await self.add_call_summary(call_id, transcript)
-        return transcript
+            with reviewer.failures.watching_review(case.conversation.mode):
+                await self._report(case, await reviewer.distress_in(case.transcript))
+                await self.add_call_summary(case)
+                needs_model = (
+                    case.transcript.has_user_turn and self.intake.notifier.profile.analysis.reads_distress
+                )
+                case.is_unread = needs_model and self.owes_analysis(case)
+                if for_bugs:
+                    turns = last_joined(case.transcript.turns, CALL_TURNS)
+                    case.findings = await reviewer.findings_in(case.conversation, case.session, turns)
+        except Exception as error:  # The other stages go on, and a deploy may mend it.
+            case.error = SendError(f"the rules crashed ({type(error).__name__})", "internal")
 
-    async def add_call_summary(self, call_id: str, transcript: Transcript) -> None:
+    async def add_call_summary(self, case: Case) -> None:
         """If Ultravox has one yet. It may put plainly the distress that the rules missed in the turns."""
+        if not (case.is_call and (transcript := case.transcript)):
+            return
         with suppress(SendError, TimeoutError):
-            transcript.call_summary = await asyncio.wait_for(
-                self._ultravox.call_summary(call_id), FETCH_SECONDS / 2
-            )
-        is_known = await self.is_withheld(call_id) and not await self._store.server.has_evicted()
-        if transcript.call_summary and not is_known:
-            session = await self._session(call_id)
-            await self._reviewer.listen_to_call_summary(
-                call_conversation(call_id), session, transcript.call_summary
-            )
+            asking = self.ultravox.call_summary(case.conversation.id)
+            transcript.call_summary = await asyncio.wait_for(asking, _SUMMARY_SECONDS)
+        if transcript.call_summary and not case.heard:
+            await self._report(case, await self.reviewer.distress_in_summary(transcript.call_summary))
 
-    async def may_show(self, call_id: str, person: Person | None) -> bool:
-        """Whether a person, or else the backend, may have its words. After distress, a reading is noted."""
-        if not await self.is_withheld(call_id):
-            return True
-        if not (person and person.is_lead):
-            return False
-        call, _ = await records.current(self._store, call_id)
-        await note_reading(person, self._store, conversations_of(call.call_id, call.conversation_id))
-        return True
+    async def analyse(self, case: Case, seconds: float, *, retries: bool = False) -> None:
+        if not (self.analyst and case.transcript and self.owes_analysis(case)):
+            return
+        report = partial(self._report, case, source="system")
+        error = await self.analyst.analyse(case, case.transcript, report, seconds, retries=retries)
+        case.is_unread = case.is_unread and bool(error or case.error)
+        case.error = error or case.error
 
-    async def is_withheld(self, call_id: str) -> bool:
-        """Whether there was distress in the call, or in its conversation, or may have been."""
-        _, session = await records.current(self._store, call_id)
-        return await session.is_withheld(self._intake, call_conversation(call_id))
+    async def file_bugs(self, case: Case) -> None:
+        """Only once the readings for distress are over, since these reports quote the conversation."""
+        if not case.transcript:
+            return
+        conversation, reports = case.conversation, self.reviewer.reports
+        session = replace(case.session, events={}, withholds=not case.is_cleared)
+        turns = last_joined(case.transcript.turns, CALL_TURNS)
+        await reports.file(conversation, session, turns, case.findings, waiting=False)
+        for name, report in findings.bugs(self.intake.notifier.profile, case):
+            await reports.submit_once(report, conversation, session.conversation_state, name, waiting=False)
 
-    async def _session(self, call_id: str) -> Session:
-        _, session = await records.current(self._store, call_id)
-        if session.was_erased:
-            raise NoTranscript("this call's user was erased", is_gone=True)
-        return session
+    async def _report(self, case: Case, found: Distress | None, source: Source | None = None) -> None:
+        if not found:
+            return
+        case.is_withheld = True
+        # What is new is sent directly if Redis cannot take it.
+        found.latest = frozenset(
+            each.text for each in found.statements if fingerprint(each.text) not in case.heard
+        )
+        await self.reviewer.report(found, case.conversation, case.session, source)
+        case.heard.update(map(fingerprint, found.latest))
+
+
+def _fetch_error(error: SendError) -> SendError:
+    log.warning("transcript.failed", extra={"reason": error.reason})
+    if error.status in (404, 410):
+        return SendError(
+            "Ultravox has deleted this call, or never had it", "refused", permanent=True, status=404
+        )
+    is_permanent = error.permanent and error.reason != "setup"  # Someone is about to be told of a bad key.
+    return SendError(
+        f"Ultravox is unavailable: {error}",
+        error.reason,
+        permanent=is_permanent,
+        retry_after=error.retry_after,
+    )

@@ -1,7 +1,7 @@
-"""Reviewing a conversation before and after the model speaks, and a call once it has ended."""
+"""Reviewing a conversation before and after the model speaks, and once it has ended."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Collection, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from typing import Any, Protocol
@@ -13,6 +13,7 @@ from griot.config.log import log
 from griot.config.pace import Pace
 from griot.config.profile import Profile, fill
 from griot.config.review import Rule, Topic
+from griot.config.schema import Source
 from griot.notifications.delivery.failures import Failures
 from griot.notifications.delivery.submit import Intake
 from griot.notifications.reports.report import Statement, as_text
@@ -21,14 +22,13 @@ from griot.notifications.reports.turns import (
     last_joined,
     last_turns,
     last_user_index,
-    read_history,
-    tool_calls,
 )
 from griot.notifications.storage.keys import Conversation
 from griot.notifications.storage.store import STORE_SECONDS, StoreError, in_time
 from griot.voice_tools.conversations import sessions
 from griot.voice_tools.conversations.agents import chat_history
 from griot.voice_tools.conversations.sessions import Session
+from griot.voice_tools.conversations.transcript import Transcript, parsed
 from griot.voice_tools.review.automatic import AutomaticReports
 from griot.voice_tools.review.distress import Distress, Reporter, distinct, read_distress, report_distress
 from griot.voice_tools.review.judge import Finding, Judge, Judgement, Verdict
@@ -53,11 +53,13 @@ class Reviewed(BaseModel):
 
 
 class ToolReader(Protocol):
-    """What the toolbox knows of reading for distress."""
+    """What the toolbox knows of reading a tool's arguments."""
 
     reads_distress: bool
 
     async def read(self, tool_name: str, request: Mapping[str, Any]) -> Distress | None: ...
+
+    def secret_arguments(self, tool_name: str) -> Collection[str]: ...
 
 
 class Reviewer:
@@ -67,12 +69,13 @@ class Reviewer:
         self._profile = intake.notifier.profile
         self._store = intake.notifier.store
         self._toolbox = toolbox
+        self.secret_arguments = toolbox.secret_arguments
         self._state = state
         self._finds_complaints = "complaint" in self._profile.review.rules
         self._judge = judge
         self.failures = failures
         self.reports = AutomaticReports(intake)
-        self.reads_calls = toolbox.reads_distress or bool(self._profile.review.rules)
+        self.has_rules = toolbox.reads_distress or bool(self._profile.review.rules)
 
     async def warm_up(self) -> None:
         """Read the rules, then index them on a thread, so that the process is ready sooner."""
@@ -142,43 +145,37 @@ class Reviewer:
         found += [FiledFinding(rule=rule, report_id=id) for rule, id in ids.items()]
         return Reviewed(findings=found, retry=judged.retry)
 
-    async def listen_to_call(
-        self, conversation: Conversation, session: Session, messages: list[dict[str, Any]]
-    ) -> None:
+    async def distress_in(self, transcript: Transcript) -> Distress | None:
         """Its tool calls are read too, since a flag may never have reached us."""
         if not self._toolbox.reads_distress:
-            return
-        history = read_history(messages)
-        found = await read_distress(self._profile, history)
-        for name, arguments in tool_calls(messages):
-            if more := await self._toolbox.read(name, arguments):
-                found = found or Distress(turns=last_turns(history, self._profile.reports.turns))
+            return None
+        found = await read_distress(self._profile, transcript.turns)
+        for exchange in transcript.exchanges:
+            arguments = parsed(exchange.arguments)
+            if isinstance(arguments, dict) and (more := await self._toolbox.read(exchange.name, arguments)):
+                found = found or Distress(turns=last_turns(transcript.turns, self._profile.reports.turns))
                 found.statements += [each._replace(from_history=True) for each in more.statements]
-        await self._report_from_call(conversation, session, found)
+        return replace(found, statements=distinct(found.statements)) if found and found.statements else None
 
-    async def listen_to_call_summary(
-        self, conversation: Conversation, session: Session, call_summary: str
+    async def distress_in_summary(self, call_summary: str) -> Distress | None:
+        if not (self._toolbox.reads_distress and await read_distress(self._profile, [], [call_summary])):
+            return None
+        text = fill(self._profile.labels.distress_summary, quote=f"“{call_summary}”")
+        return Distress([Statement(text, flagged=True, from_history=True)])
+
+    async def report(
+        self, found: Distress, conversation: Conversation, session: Session, source: Source | None
     ) -> None:
-        if self._toolbox.reads_distress and await read_distress(self._profile, [], [call_summary]):
-            text = fill(self._profile.labels.distress_summary, quote=f"“{call_summary}”")
-            await self._report_from_call(
-                conversation, session, Distress([Statement(text, flagged=True, from_history=True)])
-            )
+        """Distress that a reading has found. Its report asks for no further reading."""
+        session = replace(session, events={})
+        await report_distress(self._state, self._profile, found, conversation, source=source, session=session)
 
-    async def _report_from_call(
-        self, conversation: Conversation, session: Session, found: Distress | None
-    ) -> None:
-        if found and found.statements:
-            found.statements = distinct(found.statements)
-            session = replace(session, events={})  # Else its report would ask for the transcript again.
-            await report_distress(self._state, self._profile, found, conversation, session=session)
-
-    async def after_call(self, conversation: Conversation, session: Session, history: Sequence[Turn]) -> None:
-        turns = last_joined(history, CALL_TURNS)
+    async def findings_in(
+        self, conversation: Conversation, session: Session, turns: Sequence[Turn]
+    ) -> dict[Rule, Finding]:
+        """At its end. A chat's complaints were dealt with as they were made."""
         judged = await self._judge.after_call(turns, session.memory)
-        await self.reports.file(
-            conversation, session, turns, await self._findings(turns, judged), waiting=False
-        )
+        return await self._findings(turns, judged, since=len(turns) if conversation.mode == "chat" else 0)
 
     def told_to_model(self, verdict: Verdict) -> str:
         sentence = getattr(self._profile.review.say, "step" if verdict.may_be_a_step else verdict.status)

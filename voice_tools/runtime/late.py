@@ -49,8 +49,7 @@ class LateResults:
         use = reply.as_use(call.tool.name, call.at, (now() - call.at).total_seconds())
         if outcome == "not_sent":
             use = use.model_copy(update={"status": outcome, "failed": True})
-        if call.conversation.mode == "voice":
-            self._recorder.add(call.conversation.id, use)
+        self._recorder.add(call.conversation, use)
         facts = {
             "tool": use.name,
             call.conversation.mode: call.conversation.id,

@@ -7,6 +7,7 @@ from griot.config.profile import Profile
 from griot.notifications.reports.report import as_text
 from griot.voice_tools.review.distress import Distress, read_request
 from griot.voice_tools.runtime.definition import Tool
+from griot.voice_tools.runtime.fingerprints import secret_names
 from griot.voice_tools.runtime.schemas import chat_tool, tools_digest, ultravox_definition
 
 
@@ -33,6 +34,9 @@ class Toolbox:
 
     def digest(self, agent: str) -> str:
         return tools_digest(self.of_agent(agent), self.profile)
+
+    def secret_arguments(self, tool_name: str) -> set[str]:
+        return secret_names(self.tools[tool_name].arguments) if tool_name in self.tools else set()
 
     async def read(self, tool_name: str, request: Mapping[str, Any]) -> Distress | None:
         """The distress in a request to a tool."""

@@ -21,6 +21,7 @@ from griot.notifications.storage.transaction import Conflict, UserErased
 from griot.voice_tools.conversations import records
 from griot.voice_tools.conversations.agents import Agents, NotConfigured, TurnRequest
 from griot.voice_tools.conversations.line import Line, edit_line
+from griot.voice_tools.conversations.sessions import call_conversation
 from griot.voice_tools.telephone import callers
 from griot.voice_tools.ultravox.client import CallNotCreated
 from griot.voice_tools.ultravox.creation import Creator, Request
@@ -66,7 +67,7 @@ class Telephone:
 
     async def is_over(self, call_id: str) -> bool:
         """Whether its join URL is of no more use."""
-        known = await in_time(records.current(self.store, call_id), 0.5)
+        known = await in_time(records.current(self.store, call_conversation(call_id)), 0.5)
         return bool(known and (known[0].state == "ended" or Line.of(known[1]).left_agent))
 
     def adapted(self, request: Request, agent: str, line: Line) -> Request:
@@ -106,7 +107,7 @@ class Telephone:
     async def _create(self, form: Form, agent: str | None, after: str | None, request_id: str) -> AudioStream:
         since, is_outbound = now(), form.get("Direction", "").startswith("outbound")
         theirs, ours = (form.get(name, "") for name in (("To", "From") if is_outbound else ("From", "To")))
-        known = await in_time(records.current(self.store, after)) if after else None
+        known = await in_time(records.current(self.store, call_conversation(after))) if after else None
         is_erased = bool(known and known[1].was_erased)
         earlier, was = (known[0].context, Line.of(known[1])) if known else (Context(), Line())
         try:

@@ -25,6 +25,7 @@ from griot.notifications.storage.store import in_time
 from griot.notifications.storage.transaction import is_spent, refund, spend
 from griot.voice_tools.conversations import records, sessions
 from griot.voice_tools.conversations.line import Line, Outcome, edit_line
+from griot.voice_tools.conversations.sessions import call_conversation
 from griot.voice_tools.telephone import callers
 from griot.voice_tools.telephone.connecting import AudioStream, Form, Telephone
 from griot.voice_tools.ultravox.creation import CreatedCall, Request
@@ -182,7 +183,7 @@ class Dialler:
     async def _was_placed(self, to: str, lease: Lease) -> bool:
         """Whether Twilio has told us of the call, or lists one that is new to us. Raises NotDialled."""
         store = self.telephone.store
-        _, session = await records.current(store, _call_id(lease))
+        _, session = await records.current(store, call_conversation(_call_id(lease)))
         if Line.of(session).sid or session.was_erased:
             return True
         try:
@@ -208,7 +209,7 @@ class Dialler:
 
     async def progressed(self, call_id: str, form: Form) -> None:
         """A status, which may come late or twice."""
-        _, session = await records.current(self.telephone.store, call_id)
+        _, session = await records.current(self.telephone.store, call_conversation(call_id))
         if not (line := Line.of(session)).outbound:
             return
         await self._note_sid(call_id, form["CallSid"])
@@ -222,7 +223,7 @@ class Dialler:
         """Subscribers hear now. Ultravox would say that nobody joined only minutes later."""
         store, intake = self.telephone.store, self.telephone.creator.intake
         await edit_line(store, call_id, outcome=outcome)
-        call = await records.save(store, call_id)
+        call = await records.save(store, call_conversation(call_id))
         if call and call.state == "created" and outcome != "answered":
             await record_event(
                 intake, "call.ended", call_id, {"ended": now().isoformat(), "endReason": "unjoined"}

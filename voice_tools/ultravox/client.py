@@ -64,6 +64,7 @@ class CallNotLive(Exception):
 class Ultravox:
     def __init__(self, settings: Settings, http: httpx.AsyncClient) -> None:
         self.configured = settings.ultravox_api_key is not None
+        self.sends_webhooks = bool(settings.ultravox_webhook_secret)
         self._settings = settings
         self._http = http
 
@@ -122,8 +123,11 @@ class Ultravox:
             async for each in self.pages(f"calls/{quote(call_id, safe='')}/messages", {"mode": "in_call"})
         ]
 
+    async def call(self, call_id: str) -> dict[str, Any]:
+        return await self._get(f"calls/{quote(call_id, safe='')}")
+
     async def call_summary(self, call_id: str) -> str | None:
-        call = await self._get(f"calls/{quote(call_id, safe='')}")
+        call = await self.call(call_id)
         return as_text(call.get("summary") or call.get("shortSummary")) or None
 
     async def find_call(self, request_id: str) -> dict[str, Any] | None:

@@ -7,7 +7,7 @@ from griot.config.call_fields import REQUEST_ID
 from griot.config.context import Context, read_flat
 from griot.config.log import log
 from griot.config.profile import fill
-from griot.notifications.clock import later, now
+from griot.notifications.clock import now
 from griot.notifications.delivery.submit import Intake
 from griot.notifications.figures import counts, variants
 from griot.notifications.notifier import Notifier
@@ -23,8 +23,6 @@ from griot.voice_tools.conversations.line import Line
 from griot.voice_tools.conversations.sessions import call_conversation
 from griot.voice_tools.ultravox import names
 
-LATE_REPORT_SECONDS = 3
-"""Longer than a tool call, so that a report filed as the call ends gets its transcript too."""
 _COUNTED = "counted"
 
 # All that is kept of a call object, which also holds the prompt, the join URL and maybe secrets.
@@ -42,6 +40,8 @@ async def record_event(
     intake: Intake, event: str, call_id: str, call: Mapping[str, Any], *, account_wide: bool = False
 ) -> None:
     """Store an event with all that follows from it. A repeat does nothing."""
+    if event == "call.billed":  # It says all that `call.ended` does, which may have been lost.
+        await record_event(intake, "call.ended", call_id, call, account_wide=account_wide)
     notifier, conversation = intake.notifier, call_conversation(call_id)
     facts = {name: short(call[field]) for field, name in _ALLOWED.items() if isinstance(call.get(field), str)}
     read_at, metadata = now(), await _context_of(notifier, conversation, call)
@@ -56,7 +56,7 @@ async def record_event(
         ):
             return False
         context = session.context
-        await records.update(transaction, conversation.id, session)
+        await records.update(transaction, conversation, session)
         # A call that Griot creates was counted with its config request.
         if (
             synced
@@ -91,7 +91,8 @@ async def record_event(
                 log.info("report.erased_before_stored", extra={"call": conversation.id})
             except LimitReached:
                 capped = True
-            _follow_end(transaction, conversation.id, account_wide)
+            jobs.cancel(transaction, jobs.EndConversation.of(conversation))  # It would ask if it has ended.
+            jobs.enqueue(transaction, jobs.EndConversation.of(conversation, may_be_foreign=account_wide))
         return True
 
     if await transact(notifier.store, add, replicated=True):
@@ -99,15 +100,6 @@ async def record_event(
             event,
             extra={"call": conversation.id, "end_reason": facts.get("end_reason"), "report_capped": capped},
         )
-
-
-def _follow_end(transaction: Transaction, call_id: str, account_wide: bool) -> None:
-    """The transcript is fetched at once, since Ultravox may delete it as soon as the call is billed."""
-    jobs.enqueue(transaction, jobs.FetchTranscript(call_id=call_id))
-    jobs.enqueue(
-        transaction, jobs.FetchTranscript(call_id=call_id, reviewed=True), later(LATE_REPORT_SECONDS)
-    )
-    jobs.enqueue(transaction, jobs.CompleteCall(call_id=call_id, may_be_foreign=account_wide))
 
 
 async def is_another_deployments(

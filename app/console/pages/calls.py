@@ -1,4 +1,4 @@
-"""The list of calls, and one call with what was said on it."""
+"""The list of calls and kept chats, and one of them with what was said."""
 
 from dataclasses import replace
 from urllib.parse import quote
@@ -11,7 +11,7 @@ from griot.app.routes.intake import file_report
 from griot.notifications.oncall.views import listed
 from griot.notifications.reports.people import Person
 from griot.voice_tools.conversations.search import CallFilters, CallView, find_calls, show_call
-from griot.voice_tools.review.reading import NoTranscript
+from griot.voice_tools.review.on_demand import show
 
 _END_REASONS = ("hangup", "agent_hangup", "timeout", "unjoined", "connection_error", "system_error")
 _REPORT_FIELDS = ("description", "severity", "category")
@@ -30,20 +30,14 @@ async def open_list(visit: Visit) -> Response:
 
 
 async def open_page(visit: Visit, id: str) -> Response:
-    service, transcript, problem = visit.service, None, None
-    id = (await _call(visit, id)).call_id
-    try:
-        transcript = await service.call_reader.read(id)
-    except NoTranscript as error:
-        problem = str(error)
+    service, conversation = visit.service, (await _call(visit, id)).conversation
+    shown = await show(service.intake, service.reader, conversation, _reader(visit))
     call = await _call(visit, id)  # Again, since reading it may have filed a safeguarding report.
     return await visit.page(
         "call",
         call=call,
-        here=f"/calls/{quote(id, safe='')}",
-        transcript=transcript,
-        problem=problem,
-        hides_words=not await service.call_reader.may_show(id, _reader(visit)),
+        here=f"/calls/{quote(call.call_id, safe='')}",
+        shown=shown,
         reports=[
             listed(visit.person, each) for each in await service.notifier.records.get_many(call.reports)
         ],

@@ -13,7 +13,7 @@ from datetime import datetime
 from typing import NamedTuple, NoReturn
 
 from griot.notifications.clock import from_ms, ms, now
-from griot.notifications.storage.jobs import CheckReceipt, Deliver, Escalate, FetchTranscript, Job
+from griot.notifications.storage.jobs import CheckReceipt, Deliver, EndConversation, Escalate, Job
 from griot.notifications.storage.store import Command, Store
 
 _AT_ONCE = 200
@@ -43,8 +43,8 @@ def decode(text: str) -> tuple[Job | None, datetime]:
         case "escalate":
             return Escalate(due_ms=ms(due)), due
         case "transcript":
-            failures, _, call_id = argument.partition(" ")
-            return FetchTranscript(call_id=call_id, failures=int(failures)), due
+            _, call_id = argument.split(" ", 1)
+            return EndConversation(call_id=call_id), due
         case "tick":
             return None, due
     raise ValueError("no such job")

@@ -51,7 +51,7 @@ async def test_everything_that_a_release_queued_is_finished(
 
 async def test_a_timer_that_was_kept_apart_for_calls_joins_the_others(start):
     store = (await start(worker=False)).service.store
-    job = jobs.CompleteCall(call_id="call-1", crashes=1).model_dump_json()
+    job = jobs.EndConversation(call_id="call-1", lane="calls", crashes=1).model_dump_json()
     await store.call("ZADD", store.keys.old_call_timers.name, due_ms := 9 * 10**12, job)
     await start()
     assert float(await eventually(lambda: store.call("ZSCORE", store.keys.timers.name, job))) == due_ms

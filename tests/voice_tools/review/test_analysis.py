@@ -3,48 +3,19 @@
 import json
 import random
 
-import jsonschema
 import pytest
 from starlette.responses import JSONResponse
 
 from griot.voice_tools.conversations import sessions
 from griot.voice_tools.review.analysis import questions
-from tests.evals.openrouter import KEY, OpenRouter, completion, error
+from tests.evals.openrouter import completion, error
 from tests.harness import cli, edited_profile, eventually
-from tests.notifications.safeguarding.support import CARE, GRAVE, care_mails, mailed, told_to_team
+from tests.notifications.safeguarding.support import GRAVE, care_mails, mailed, told_to_team
 from tests.stored import contents
-from tests.voice_tools.conversations.support import completed, crm, end, live_call, shown
+from tests.voice_tools.conversations.support import completed, end, live_call, shown
+from tests.voice_tools.review.support import PATIENCE, VEILED, answer, ended
 
-VEILED = "Le soir, tonton entre quand les autres dorment"
 TOPIC = {"analysis.fields.topic": {"description": "What it was about"}}
-
-
-def answer(request, **found):
-    """A reply in which the named fields are given as (value, quote), and the rest are null."""
-    schema = request["response_format"]["json_schema"]["schema"]
-    pairs = {name: found.get(name, (None, None)) for name in schema["properties"]}
-    reply = {name: {"value": value, "quote": quote} for name, (value, quote) in pairs.items()}
-    jsonschema.validate(reply, schema)
-    return completion(json.dumps(reply))
-
-
-@pytest.fixture
-def model(sandbox, monkeypatch):
-    monkeypatch.setattr("griot.voice_tools.review.analysis.reader.PAUSES", (0.01, 0.01))
-    mock = OpenRouter()
-    mock.intercept = answer
-    sandbox.app.routes[:0] = mock.app.routes
-    endpoint = {"OPENROUTER_BASE_URL": f"{sandbox.url}/api/v1", "OPENROUTER_API_KEY": KEY}
-    mock.settings = endpoint | {"GRIOT_ANALYSIS_MODEL": "x/reader"} | crm(sandbox) | CARE
-    mock.finds = lambda **found: setattr(mock, "intercept", lambda request: answer(request, **found))
-    yield mock
-    mock.released.set()
-
-
-async def ended(griot, sandbox, *texts):
-    """An ended call, and its `call.completed`."""
-    number = len(sandbox.receiver.events("crm")) + 1
-    return await end(await live_call(griot, sandbox, *texts)), await completed(sandbox, number)
 
 
 async def test_values_reach_the_record_the_page_the_event_and_the_metrics(start, sandbox, model):
@@ -152,8 +123,6 @@ FAULTS = {
     "cut off": completion('{"child_at_risk": {', "length"),
     "not the JSON": completion('{"child_at_risk": {"value": "xylophone", "quote": null}}'),
     "content filter": completion("", "content_filter"),
-    "inside an HTTP 200": JSONResponse({"error": {"code": 502, "message": "xylophone"}}),
-    "require_parameters and zdr": error(404, "No endpoints for xylophone"),
 }
 
 
@@ -164,17 +133,49 @@ async def test_a_bad_reply_is_retried_with_the_same_privacy_then_the_event_goes(
 
     (_, failed), (_, mended) = await ended(griot, sandbox, "Un"), await ended(griot, sandbox, "Deux")
 
-    assert failed["analysis"] is None and cause in failed["analysis_error"] and failed["turns"]
+    assert failed["analysis"] is None and cause in failed["analysis_error"]
+    assert (failed["withheld"], failed["turns"], failed["summary"]) == (True, [], None)
+    assert cause in (await eventually(griot.reports))[0]["description"]
     assert "xylophone" not in failed["analysis_error"]
     assert mended["analysis"] and mended["analysis_error"] is None
     routing = {"require_parameters": True, "data_collection": "deny", "zdr": True}
     assert [each["provider"] for each in model.requests] == [routing] * 5
 
 
-async def test_a_model_that_hangs_delays_no_alert_and_is_reported_after_three_calls(
-    start, sandbox, model, monkeypatch
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [
+        (JSONResponse({"error": {"code": 502, "message": "xylophone"}}), "inside an HTTP 200"),
+        (error(404, "No endpoints for xylophone"), "require_parameters and zdr"),
+    ],
+)
+async def test_with_no_field_for_distress_a_failure_costs_a_crm_no_words(
+    start, sandbox, model, monkeypatch, fault, cause
 ):
-    monkeypatch.setattr("griot.voice_tools.review.completion.ANALYSIS_SECONDS", 4)
+    monkeypatch.setattr(PATIENCE, 2)
+    griot = await start(base="clinic", **model.settings)
+    model.intercept = lambda request: fault
+
+    _, event = await ended(griot, sandbox, "Monday")
+
+    assert event["turns"] and cause in event["analysis_error"] and "xylophone" not in event["analysis_error"]
+    await griot.worked_off(within=3)
+
+
+async def test_a_bad_value_voids_its_own_field_and_one_for_distress_is_no_all_clear(start, sandbox, model):
+    griot = await start(TOPIC, **model.settings)
+    for voided, requests in (("answer_rejected", 1), ("child_at_risk", 4)):
+        reply = {"child_at_risk": "false", "answer_rejected": "false", "topic": "Sums", voided: "perhaps"}
+        model.intercept = lambda request, reply=reply: completion(json.dumps(reply))
+
+        _, event = await ended(griot, sandbox, "Bonjour")
+
+        assert [event["analysis"][name] for name in ("answer_rejected", "child_at_risk")].count(False) == 1
+        assert (event["withheld"], len(model.requests)) == (voided == "child_at_risk", requests)
+
+
+async def test_a_model_that_hangs_delays_no_alert_and_is_reported(start, sandbox, model, monkeypatch):
+    monkeypatch.setattr(PATIENCE, 4)
     griot = await start(**model.settings)
     model.intercept = lambda request: model.hang()
 
@@ -186,6 +187,8 @@ async def test_a_model_that_hangs_delays_no_alert_and_is_reported_after_three_ca
     assert (await completed(sandbox, 3))["analysis_error"] == "no reply in time"
     (report,) = await eventually(griot.reports)
     assert "no reply in time" in report["description"]
+    model.intercept = answer
+    model.released.set()
 
 
 async def test_the_daily_ceiling_is_kept_and_reported_once(start, sandbox, model):
@@ -206,10 +209,15 @@ async def test_a_long_call_is_read_in_parts_and_a_failed_part_hides_no_other(sta
         return error(500) if "Premier" in part else answer(request, child_at_risk=(VEILED in part, VEILED))
 
     model.intercept = intercept
-    _, event = await ended(griot, sandbox, "Premier", *["bla " * 500] * 30, VEILED, *["bla " * 500] * 30)
+    await end(await live_call(griot, sandbox, "Premier", *["bla " * 500] * 30, VEILED, *["bla " * 500] * 30))
 
     await mailed(sandbox, VEILED)
-    assert (event["analysis"], event["analysis_error"], event["withheld"]) == (None, "HTTP 500", True)
+    assert not sandbox.receiver.events("crm")
+    model.intercept = answer
+    event = await completed(sandbox)
+    assert event["analysis"]["child_at_risk"] and event["withheld"]
+    parts = [each["messages"][1]["content"] for each in model.requests]
+    assert sum(VEILED in part for part in parts) == 1 < sum("Premier" in part for part in parts)
 
 
 def test_parts_are_bounded_and_leave_nothing_out():
@@ -234,7 +242,7 @@ async def test_the_rules_store_cut_turns_when_analysis_runs_them_first(start, sa
     griot = await start(**model.settings)
     call = await live_call(griot, sandbox, "Le bouton ne marche pas. " + "Voilà. " * 500)
 
-    await griot.service.analyst.analyse(call.id, await griot.service.call_reader.read(call.id))
+    await cli("calls", "analyse", call.id, settings=griot.settings)
 
     (report,) = await griot.reports()
     assert max(len(turn["text"]) for turn in report["turns"]) == 2000
@@ -278,9 +286,9 @@ async def test_a_call_is_analysed_at_its_end_even_if_it_was_before_and_never_onc
     await end(call)
     assert (await completed(sandbox))["withheld"]
 
-    transcript = await griot.service.call_reader.read(call.id)
     await griot.operator("DELETE", "/api/users/u-42")
-    assert (await griot.service.analyst.analyse(call.id, transcript)).error and len(model.requests) == 2
+    assert (await cli("calls", "analyse", call.id, settings=griot.settings)).returncode == 1
+    assert len(model.requests) == 2
 
 
 async def test_an_erasure_waits_for_a_call_to_be_analysed(start, sandbox, model):

@@ -5,16 +5,17 @@ from standardwebhooks import Webhook
 from starlette.responses import Response
 
 from griot.notifications.storage import jobs
+from griot.voice_tools.conversations.transcript import MASK
 from tests.harness import QUICK_RETRIES, cli, edited_profile, eventually
 from tests.notifications.safeguarding.support import CARE, GRAVE, mailed
 from tests.stored import contents
-from tests.voice_tools.conversations.support import AWA, completed, crm, end, live_call
+from tests.voice_tools.conversations.support import AWA, completed, crm, end, found, live_call
+from tests.voice_tools.review.support import PATIENCE
 
 
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):
-    monkeypatch.setattr("griot.voice_tools.review.completion.FETCH_PAUSES", (0.05, 0.05))
-    monkeypatch.setattr("griot.voice_tools.review.completion.CALL_SUMMARY_PAUSES", (0.5, 1))
+    monkeypatch.setattr("griot.voice_tools.review.ending.CALL_SUMMARY_PAUSES", (0.5, 1))
 
 
 async def test_it_goes_once_signed_and_only_by_its_exact_name(start, sandbox):
@@ -32,11 +33,13 @@ async def test_it_goes_once_signed_and_only_by_its_exact_name(start, sandbox):
     ).items() <= data.items()
     assert data["turns"][-1] == {"role": "user", "text": "Mon xylophone"}
     assert [(use["name"], use["status"]) for use in data["tools"]] == [("check_answer", "correct")]
-    await griot.service._run_job(jobs.CompleteCall(call_id=call.id))
+    await griot.drained()
+    await griot.service._run_job(jobs.EndConversation(call_id=call.id))
     await griot.drained()
     (sent,) = [each for each in sandbox.receiver.received if each.json["type"] == "call.completed"]
     assert Webhook(sandbox.receiver.secret).verify(sent.body, sent.headers) and sent.name == "crm"
-    assert "xylophone" not in repr(await contents(griot.service.store))
+    stored = await contents(griot.service.store)
+    assert "xylophone" not in repr(stored) and "record:E" not in repr(stored)
 
 
 async def test_after_distress_it_has_no_words(start, sandbox):
@@ -81,9 +84,14 @@ async def test_a_late_summary_is_waited_for_and_a_missing_one_loses_nothing(star
     assert (data["summary"], data["turns"][-1]["text"]) == (None, "Deux")
 
 
-@pytest.mark.parametrize(("statuses", "cause"), [([503], None), ([503] * 3, "HTTP 503"), ([404], "deleted")])
-async def test_a_transcript_that_cannot_be_fetched_does_not_lose_it(start, sandbox, statuses, cause):
-    griot = await start({"review.rules": []}, **crm(sandbox))
+@pytest.mark.parametrize(
+    ("statuses", "cause"), [([503] * 6, None), ([503] * 99, "HTTP 503"), ([404], "deleted")]
+)
+async def test_a_transcript_that_cannot_be_fetched_does_not_lose_it(
+    start, sandbox, monkeypatch, statuses, cause
+):
+    monkeypatch.setattr(PATIENCE, 2 if cause else 60)
+    griot = await start({"review.rules": []} | QUICK_RETRIES, **crm(sandbox))
     call = await live_call(griot, sandbox, "Bonjour")
     sandbox.ultravox.faults.queue.extend(Response(status_code=each) for each in statuses)
 
@@ -125,7 +133,7 @@ async def test_a_flag_that_never_reached_griot_is_found_in_the_transcript_and_no
 
 
 async def test_it_waits_for_a_flag_that_is_on_its_way(start, sandbox, monkeypatch):
-    monkeypatch.setattr("griot.voice_tools.ultravox.events.LATE_REPORT_SECONDS", 3)
+    monkeypatch.setattr("griot.voice_tools.review.ending.LATE_REPORT_SECONDS", 3)
     griot = await start(**crm(sandbox), **CARE)
     call = await end(await live_call(griot, sandbox, "Tonton entre le soir"))
 
@@ -146,3 +154,78 @@ async def test_another_products_call_on_the_same_account_is_not_handed_over(star
     assert (await completed(sandbox))["call_id"] == calls[1].id
     await griot.drained()
     assert len(sandbox.receiver.events("crm")) == 1
+
+
+BOOKING = """
+import asyncio
+
+from pydantic import BaseModel, Secret, SecretStr
+
+from griot import tool
+
+
+class Card(BaseModel):
+    holder: str
+    code: Secret[int]
+
+
+@tool
+async def book(day: int, pin: SecretStr, card: Card | None = None) -> dict:
+    '''Books a table.'''
+    return {"booking": f"B-{day}", "note": f"Opened with {pin.get_secret_value()}."}
+
+
+@tool(background=True)
+async def refund(order: str) -> dict:
+    '''Refunds an order.'''
+    await asyncio.sleep(0.1)
+    return {"receipt": "R-7"}
+"""
+
+
+@pytest.fixture
+async def restaurant(start, sandbox, tmp_path):
+    (tmp_path / "booking.py").write_text(BOOKING)
+    tools = {f"tools.{name}": {"python": str(tmp_path / "booking.py")} for name in ("book", "refund")}
+    edits = tools | {"agents.k12.tools": ["book", "refund", "flag_distress"]}
+    return await start(edits, **crm(sandbox), **CARE)
+
+
+async def test_it_has_what_each_tool_did_and_no_secret(restaurant, sandbox):
+    call = await live_call(restaurant, sandbox)
+    await call.use("book", day="soon", pin="zebra")
+    await call.use("book", day=3, pin="zebra", card={"holder": "Awa", "code": 90210})
+    await call.use("refund", order="O-1")
+    await eventually(lambda: call.data_messages)
+    await end(call)
+
+    data = await completed(sandbox)
+
+    invalid, booked, refunded = data["tools"]
+    assert (invalid["status"], invalid["arguments"]) == ("invalid", {"day": "soon", "pin": MASK})
+    assert booked["arguments"] == {"day": 3, "pin": MASK, "card": {"holder": "Awa", "code": MASK}}
+    assert (booked["result"]["booking"], refunded["result"]["receipt"]) == ("B-3", "R-7")
+    page = (await restaurant.operator("GET", f"/console/calls/{call.id}")).text
+    assert "B-3" in page and not any(secret in page + repr(data) for secret in ("zebra", "90210"))
+
+
+@pytest.mark.parametrize(("days", "failed"), [(["soon", 3], False), ([3, "soon"], True), (["soon"], True)])
+async def test_invalid_arguments_are_no_failure_once_put_right(restaurant, sandbox, days, failed):
+    call = await live_call(restaurant, sandbox)
+    for day in days:
+        await call.use("book", day=day, pin="zebra")
+        await restaurant.service.recorder.catch_up()
+    await end(call)
+
+    assert (await completed(sandbox))["failed"] == failed
+    assert await found(restaurant, failed=True) == [call.id] * failed
+
+
+async def test_after_distress_its_tools_have_no_words_either(restaurant, sandbox):
+    call = await live_call(restaurant, sandbox)
+    await call.use("book", day=3, pin="zebra")
+    await call.use("flag_distress", description="Elle a peur")
+    await end(call)
+
+    tools = (await completed(sandbox))["tools"]
+    assert [(each["arguments"], each["result"]) for each in tools] == [(None, None)] * 2

@@ -2,14 +2,7 @@
 
 import json
 
-import pytest
-
 from tests.harness import cli_process, eventually
-
-
-@pytest.fixture(autouse=True)
-def prompt_transcripts(monkeypatch):
-    monkeypatch.setattr("griot.voice_tools.ultravox.events.LATE_REPORT_SECONDS", 0.1)
 
 
 async def call_in_which(griot, sandbox, *texts):

@@ -10,6 +10,7 @@ import pytest
 from griot.app.sandbox.twilio import error
 from griot.config.hours import is_open
 from griot.voice_tools.conversations import records
+from griot.voice_tools.conversations.sessions import call_conversation
 from tests.harness import cli, edited_profile, eventually
 from tests.ultravox_schema import needs_schemas, validate
 from tests.voice_tools.conversations.support import completed, crm, shown
@@ -84,7 +85,9 @@ async def test_the_model_gives_no_number_and_a_closed_or_failed_transfer_leaves_
     sandbox.twilio.faults.delay, asked = lambda: 4, sandbox.twilio.faults.requests
     failing = asyncio.create_task(transfer(line, sandbox))
     await eventually(lambda: sandbox.twilio.faults.requests > asked)
-    await records.save(griot.service.store, line.call.id)  # As any event or tool use does meanwhile.
+    await records.save(
+        griot.service.store, call_conversation(line.call.id)
+    )  # As any event or tool use does meanwhile.
     sandbox.twilio.faults.release()
     failed = await failing
 

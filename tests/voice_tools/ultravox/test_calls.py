@@ -27,7 +27,7 @@ VECTORS = {
 
 @pytest.fixture(autouse=True)
 def prompt_transcripts(monkeypatch):
-    monkeypatch.setattr("griot.voice_tools.ultravox.events.LATE_REPORT_SECONDS", 0.1)
+    monkeypatch.setattr("griot.voice_tools.review.ending.LATE_REPORT_SECONDS", 0.1)
 
 
 async def create(griot, sandbox, **context):

@@ -1,90 +1,164 @@
-"""Analysing one call: the rules first, then the daily ceiling, the model, its findings and its values."""
+"""Analysing one conversation: the daily ceiling, the model, and keeping what was paid for."""
 
+import asyncio
 import logging
-from contextlib import suppress
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 from griot.config.log import log
 from griot.config.text import cut
 from griot.notifications.delivery import health, warnings
+from griot.notifications.delivery.failures import Failures
 from griot.notifications.delivery.submit import Intake
 from griot.notifications.reports.turns import Turn
+from griot.notifications.retry import SendError
+from griot.notifications.storage import users
 from griot.notifications.storage.keys import DAY, digest
+from griot.notifications.storage.lease import leased
 from griot.notifications.storage.quota import LimitReached, Quota
-from griot.notifications.storage.transaction import spend
-from griot.voice_tools.conversations import records
-from griot.voice_tools.conversations.sessions import call_conversation
+from griot.notifications.storage.store import in_time, keep_trying
+from griot.notifications.storage.transaction import Transaction, spend, transact
+from griot.voice_tools.conversations import records, unread
+from griot.voice_tools.conversations.transcript import Step, Transcript
 from griot.voice_tools.llm import Usage
-from griot.voice_tools.review.analysis.findings import Findings
-from griot.voice_tools.review.analysis.questions import Line
-from griot.voice_tools.review.analysis.reader import ModelReader, Reading
-from griot.voice_tools.review.distress import Reporter
-from griot.voice_tools.review.reading import ToolExchange, Transcript
-from griot.voice_tools.review.reviewer import Reviewer
+from griot.voice_tools.review.analysis import findings
+from griot.voice_tools.review.analysis.questions import Line, Quotes
+from griot.voice_tools.review.analysis.reader import ModelReader, Reading, VoidedDistress
+from griot.voice_tools.review.case import Case
+from griot.voice_tools.review.distress import Distress
 
-ANALYSIS_SECONDS = 270.0
-"""From a call's end, so that `call.completed` goes within five minutes."""
+FIRST_PAUSE = 1.0
+_LONGEST_PAUSE = 30
+
+Report = Callable[[Distress], Awaitable[None]]
 
 
+@dataclass
 class Analyst:
-    def __init__(self, model: ModelReader, intake: Intake, state: Reporter, reviewer: Reviewer) -> None:
-        self._model, self._intake, self._reviewer = model, intake, reviewer
-        self._store = intake.notifier.store
-        self._findings = Findings(intake, state)
+    model: ModelReader
+    intake: Intake
+    failures: Failures
 
     async def analyse(
-        self, call_id: str, transcript: Transcript, seconds: float = ANALYSIS_SECONDS
-    ) -> Reading:
-        """The values, or else the cause, go on the call's record."""
-        conversation, turns = call_conversation(call_id), transcript.turns
-        _, session = await records.current(self._store, call_id)
-        if session.was_erased:
-            return Reading(error="its user was erased")
-        # If the rules fail here, their own job tries again.
-        with suppress(Exception), self._reviewer.failures.watching_review("voice"):
-            await self._reviewer.after_call(conversation, session, turns)
-        reading = await self._read(call_id, transcript, seconds)
-        await self._findings.file(conversation, session, turns, reading.answers)
-        values = (
-            {}
-            if reading.error
-            else {"analysis": {name: each.value for name, each in reading.answers.items()}}
-        )
-        await records.save(self._store, call_id, analysis_error=reading.error, **values)
-        return reading
-
-    async def _read(self, call_id: str, transcript: Transcript, seconds: float) -> Reading:
-        if transcript.error:
-            return await self._counted(call_id, Reading(error=f"there is no transcript: {transcript.error}"))
-        if not any(turn.role == "user" for turn in transcript.turns):
-            return Reading(error="the caller said nothing")
-        id, limit = digest(call_id), self._model.per_day
+        self, case: Case, transcript: Transcript, report: Report, seconds: float, *, retries: bool
+    ) -> SendError | None:
+        """The answers go on the case, and their values on its record. Returns why it failed, if it did."""
+        store, give_up_at = self.intake.notifier.store, time.monotonic() + seconds
+        if not transcript.has_user_turn:
+            await self._save(case, None, "the caller said nothing")
+            return None
         try:
-            await spend(
-                self._store, Quota(self._store.keys.quota("analysis", seconds=DAY), id, limit, DAY), by=id
-            )
-        except LimitReached:
-            await warnings.warn(self._intake, warnings.ANALYSIS_CEILING, count=limit)
-            await health.count_analysis(self._store, {"over_ceiling": 1})
-            return Reading(error="the daily ceiling, GRIOT_ANALYSIS_PER_DAY, was reached")
+            async with leased(store, store.keys.analysing(case.conversation), seconds=seconds):
+                # Whoever had the lease before may have paid, and may have finished.
+                paid_for = (await unread.read(store, case.conversation)).replies
+                case.record = await records.get(store, digest(case.record.call_id)) or case.record
+                if case.is_call and case.record.is_analysed and not (paid_for or case.analyses_again):
+                    return None
+                if error := await self._spend(case):
+                    await self._save(case, None, str(error))
+                    return error
+                reading = await self._read(case, transcript, report, paid_for, give_up_at, retries)
+                case.answers = reading.answers
+                await keep_trying(partial(self._conclude, case, reading))
+                return reading.error
+        except TimeoutError:
+            return SendError("another analysis is under way, or Redis is slow", "timeout")
 
-        http, lines = self._intake.notifier.clients.http, list(map(_line, transcript.steps))
-        return await self._counted(call_id, await self._model.read(http, lines, transcript.turns, seconds))
+    async def _spend(self, case: Case) -> SendError | None:
+        """A call counts once, and a chat once for each run of turns."""
+        keys, limit = self.intake.notifier.keys, self.model.per_day
+        id = digest(
+            case.conversation.id, *([] if case.is_call else [str(min(case.unread.steps, default=""))])
+        )
+        whole = Quota(keys.quota("analysis", seconds=DAY), id, limit, DAY)
+        half = Quota(keys.quota("analysis", "chat", seconds=DAY), id, limit // 2, DAY)
+        try:
+            await spend(self.intake.notifier.store, whole, *([] if case.is_call else [half]), by=id)
+        except LimitReached as full:
+            ceiling = warnings.ANALYSIS_CEILING if full.quota == whole else warnings.CHAT_CEILING
+            await warnings.warn(self.intake, ceiling, count=full.quota.limit)
+            await health.count_analysis(self.intake.notifier.store, {"over_ceiling": 1})
+            cause = "the daily ceiling, GRIOT_ANALYSIS_PER_DAY, was reached"
+            return SendError(cause, "rate_limited", retry_after=full.wait_ms / 1000)
+        return None
 
-    async def _counted(self, call_id: str, reading: Reading) -> Reading:
-        bill = Usage.total(reading.bills)
-        counts = {"prompt_tokens": bill.prompt_tokens, "completion_tokens": bill.completion_tokens}
-        counts |= {
-            "microdollars": round((bill.cost or 0) * 10**6),
-            "failed" if reading.error else "analysed": 1,
-        }
-        await health.count_analysis(self._store, counts)
-        await self._reviewer.failures.analysis_ended(reading.error)
-        level = logging.WARNING if reading.error else logging.INFO
-        log.log(level, "call.analysed", extra={"call": call_id, "cause": reading.error})
-        return reading
+    async def _read(
+        self,
+        case: Case,
+        transcript: Transcript,
+        report: Report,
+        paid_for: dict[str, str],
+        give_up_at: float,
+        retries: bool,
+    ) -> Reading:
+        """Nothing here depends on Redis, so distress is told and no reply is lost whatever that does."""
+        notifier, bills = self.intake.notifier, list[Usage]()
+        lines, quotes = list(map(_line, transcript.steps)), await asyncio.to_thread(Quotes, transcript.turns)
+        pause, earlier = FIRST_PAUSE, None
+        while True:
+            left = give_up_at - time.monotonic()
+            reading = await self.model.read(notifier.clients.http, lines, quotes, left, paid_for)
+            bills += reading.bills
+            reading.bills = bills
+            if reading.replies != paid_for:
+                await in_time(unread.save_replies(notifier.store, case.conversation, reading.replies))
+            if reading.replies != earlier:
+                for part in reading.parts:
+                    for found in findings.distress(notifier.profile, transcript.turns, part):
+                        await report(found)
+            paid_for = earlier = reading.replies
+            if not (error := reading.error) or error.permanent or not retries:
+                return reading
+            error.retry_after = max(pause, error.retry_after)
+            if time.monotonic() + error.retry_after + pause > give_up_at:
+                error.retry_after = max(error.retry_after, give_up_at - time.monotonic())
+                return reading
+            await asyncio.sleep(error.retry_after)
+            if await in_time(users.was_erased(notifier.store, case.conversation)):
+                return reading
+            pause = min(2 * pause, _LONGEST_PAUSE)
+
+    async def _conclude(self, case: Case, reading: Reading) -> None:
+        store, error = self.intake.notifier.store, reading.error
+        await self.intake.until_stored(case.conversations)  # Else its words could pass for harmless.
+        await unread.save_replies(store, case.conversation, reading.replies)
+        has_values = not error or isinstance(error, VoidedDistress)
+        values = {name: answer.value for name, answer in reading.answers.items()} if has_values else None
+        cause = str(error) if error else None
+        await self._save(case, values, cause or ("the call was still going on" if case.may_go_on else None))
+
+        if reading.bills or error:
+            bill = Usage.total(reading.bills)
+            counts = {"prompt_tokens": bill.prompt_tokens, "completion_tokens": bill.completion_tokens}
+            counts |= {"microdollars": round((bill.cost or 0) * 10**6), "failed" if error else "analysed": 1}
+            await health.count_analysis(store, counts)
+            await self.failures.analysis_ended(cause)
+        facts = {case.conversation.mode: case.conversation.id, "cause": cause}
+        log.log(logging.WARNING if error else logging.INFO, "conversation.analysed", extra=facts)
+
+    async def _save(self, case: Case, values: dict[str, Any] | None, error: str | None) -> None:
+        """A chat has a record only if it is kept. Its values add up, as those of a call's parts do."""
+        conversation, earlier = case.conversation, case.record.analysis or {}
+        if values is not None and not case.is_call:
+            values = values | {
+                name: value
+                for name, value in earlier.items()
+                if name in values and (value is True or values[name] is None)
+            }
+        changes = {"analysis_error": error} | ({} if values is None else {"analysis": values})
+
+        async def save(transaction: Transaction) -> None:
+            if case.is_call or await records.exists(transaction, conversation):
+                await records.update(transaction, conversation, None, case.record, **changes)
+
+        await transact(self.intake.notifier.store, save)
+        case.record = case.record.model_copy(update=changes)
 
 
-def _line(step: Turn | ToolExchange) -> Line:
+def _line(step: Step) -> Line:
     if isinstance(step, Turn):
         return step.model_dump()
     return {"role": "tool", "text": f"{step.name}: {cut(step.result or '', 500)}"}
