@@ -75,6 +75,11 @@ def patient_judge(monkeypatch):
     monkeypatch.setattr("griot.voice_tools.review.reviewer.JUDGE_SECONDS", 30)
 
 
+@pytest.fixture(autouse=True)
+def short_wait_for_late_reports(monkeypatch):
+    monkeypatch.setattr("griot.voice_tools.review.ending.LATE_REPORT_SECONDS", 0.1)
+
+
 @pytest.fixture
 def providers():
     """respx in place of every host but loopback. A request that no route expects fails."""

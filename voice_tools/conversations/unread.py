@@ -53,8 +53,9 @@ class Chat(BaseModel):
         for dropped in range(min(_MAX_DROPPED + 1 if len(window) > 1 else 1, len(seen))):
             end = len(seen) - dropped
             for start, each in enumerate(digests, 1):
-                if each == seen[end - 1]:
-                    lengths[end, start] = _common_ending(seen[:end], digests[:start])
+                length = _common_ending(seen[:end], digests[:start]) if each == seen[end - 1] else 0
+                if length >= min(start, 2):
+                    lengths[end, start] = length
         end, start = max(lengths, key=lengths.__getitem__, default=(len(seen), 0))
         self.seen = [*seen[:end], *digests[start:]][-WINDOW:]
         return start

@@ -1,10 +1,11 @@
 """Telling whether two requests to a tool have the same arguments, and which of those are secret."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import fields, is_dataclass
 from datetime import date
 from decimal import Decimal
-from typing import Any, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, get_args, get_origin, get_type_hints
 
 from pydantic import BaseModel, Secret, SecretBytes, SecretStr
 from pydantic_core import to_json
@@ -44,6 +45,8 @@ def _as_sent(value: Any) -> Any:
 
 def secret_names(hint: Any, within: tuple[Any, ...] = ()) -> set[str]:
     """The names of a type's secret fields, at any depth."""
+    if get_origin(hint) is Annotated:
+        hint = get_args(hint)[0]
     if hint in within:
         return set()
     hints: dict[Any, Any] = {}
@@ -51,7 +54,8 @@ def secret_names(hint: Any, within: tuple[Any, ...] = ()) -> set[str]:
         named = hint.model_fields.items()
         hints = {name: field.annotation for own, field in named for name in (own, field.alias)}
     elif is_dataclass(hint) or (isinstance(hint, type) and issubclass(hint, dict)):  # Or a TypedDict.
-        hints = get_type_hints(hint)
+        with suppress(NameError):  # Its fields name a class that is local to a function.
+            hints = get_type_hints(hint)
     own = {name for name, each in hints.items() if name and _is_secret(each)}
     return own.union(*(secret_names(each, (*within, hint)) for each in (*hints.values(), *get_args(hint))))
 

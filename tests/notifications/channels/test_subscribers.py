@@ -66,7 +66,8 @@ async def test_410_ends_the_attempts_and_a_call_event_can_be_replayed(start, san
     [event] = (await griot.operator("GET", "/api/dead-letters")).json()["items"]
     assert [attempt["error"] for attempt in event["deliveries"][0]["attempts"]] == ["HTTP 410"]
     assert (await griot.operator("POST", "/api/dead-letters/replay")).json() == {"replayed": 1}
-    await griot.delivery(event["id"], "webhook", "sent")
+    await griot.drained()
+    assert len(sandbox.receiver.events("calls")) == 2 and not await griot.metric("griot_dead_letters")
 
 
 async def test_a_dead_letter_is_announced_once_even_if_the_announcement_dies(start, sandbox):

@@ -55,12 +55,13 @@ async def test_a_flag_takes_the_words_from_every_earlier_report_and_keeps_them_f
 async def test_a_summary_that_reveals_distress_takes_an_attached_transcript_back(griot, sandbox):
     call = await live_call(griot, sandbox, VEILED)
     bug = (await call.use("report_bug", description=VEILED)).headers["x-report-id"]
-    await end(call, summary="The child said: I want to kill myself.")
+    await end(call, summary=None)
 
     async def has_transcript():
         return (await griot.report(bug))["transcript"]
 
     await eventually(has_transcript)
+    call.facts["summary"] = "The child said: I want to kill myself."
     assert (await griot.operator("GET", f"/api/voice/calls/{call.id}/transcript")).status_code == 403
     assert "tonton" not in await seen_by_team(griot, "tonton")
     assert "tonton" not in repr(

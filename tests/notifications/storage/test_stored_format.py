@@ -15,8 +15,9 @@ from tests.app.test_apps import encoded, image
 from tests.app.test_intake import post, token_for
 from tests.harness import eventually
 from tests.stored import SNAPSHOTS, dump, restore
+from tests.voice_tools.conversations.support import found
 
-TODAY = "format-1-roles"
+TODAY = "format-1-chats"
 SETTINGS = {"GRIOT_KEY_PREFIX": "griot", "GRIOT_RETENTION_DAYS": "3650"}
 USER = {"id": "u-1", "name": "Sample User"}
 
@@ -64,7 +65,7 @@ async def test_todays_format_has_a_snapshot(start, new_redis, sandbox):
         return
     server = new_redis()
     settings = SETTINGS | {"REDIS_URL": server.url, "DEBLO_K12_LLM_MODEL": "x/old"}
-    edits = {"agents.k12.chat_prompt": ["k12-chat"], "agents.k12.tools": []}
+    edits = {"agents.k12.chat_prompt": ["k12-chat"], "agents.k12.tools": [], "review.keep_chats": 5}
     griot = await start(edits, **settings)
     await griot.config(user=USER)
     await griot.chat("interactive-quiz", question="3 + 5 ?", options=["8", "9"], correct_index=1)
@@ -109,6 +110,7 @@ async def test_todays_format_has_a_snapshot(start, new_redis, sandbox):
         f"/api/reports/{summary}",
         "/api/voice/calls/call-1",
         "/api/voice/calls/call-3",
+        f"/api/voice/calls/{(await found(griot, channel='chat'))[0]}/transcript",
     )
     snapshot = {
         "keys": dump(server),

@@ -43,7 +43,12 @@ async def use_everything(griot, sandbox):
     await call.use("check_answer", answer=WORD)
     await call.end()
     await call.bill()
+    id = replies[0].headers["x-report-id"]
 
+    async def attached():
+        return (await griot.report(id))["transcript"]
+
+    await eventually(attached)
     await griot.file(f"{WORD} avant", "late-call")
     await griot.identify("late-call", user=CHILD)
     await griot.config("chat-1", user=CHILD, message=WORD)
@@ -55,12 +60,6 @@ async def use_everything(griot, sandbox):
     await griot.backend("POST", "/api/reports", {"description": WORD, "user": WORD})
     await griot.request("GET", f"/console/link/{token}?user={CHILD['id']}")
 
-    id = replies[0].headers["x-report-id"]
-
-    async def attached():
-        return (await griot.report(id))["transcript"]
-
-    await eventually(attached)
     await sandbox.twilio.write(griot.url, ON_CALL, "ack")
     await griot.resolve_safeguarding()
     return id, token

@@ -65,7 +65,7 @@ async def test_a_record_that_cannot_be_written_fails_no_tool(griot, caplog):
     await griot.service.store.call("SET", griot.service.store.keys.call(digest("call-1")).name, "damaged")
 
     assert (await griot.voice("check-answer", answer="2", expression="1+1")).json()["status"] == "correct"
-    await eventually(lambda: "tool.not_recorded" in caplog.text)
+    await eventually(lambda: "conversation.not_recorded" in caplog.text)
 
 
 async def test_each_filter_alone_and_together(griot):

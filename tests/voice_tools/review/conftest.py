@@ -6,11 +6,6 @@ from tests.voice_tools.conversations.support import crm
 from tests.voice_tools.review.support import answer
 
 
-@pytest.fixture(autouse=True)
-def short_wait_for_late_reports(monkeypatch):
-    monkeypatch.setattr("griot.voice_tools.review.ending.LATE_REPORT_SECONDS", 0.1)
-
-
 @pytest.fixture
 def model(sandbox, monkeypatch):
     monkeypatch.setattr("griot.voice_tools.review.analysis.reader.PAUSES", (0.01, 0.01))

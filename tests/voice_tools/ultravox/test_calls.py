@@ -25,11 +25,6 @@ VECTORS = {
 }
 
 
-@pytest.fixture(autouse=True)
-def prompt_transcripts(monkeypatch):
-    monkeypatch.setattr("griot.voice_tools.review.ending.LATE_REPORT_SECONDS", 0.1)
-
-
 async def create(griot, sandbox, **context):
     response = await griot.backend("POST", "/api/voice/calls", {"user": AWA} | context)
     assert response.status_code == 201, response.text
