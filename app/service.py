@@ -44,11 +44,13 @@ from griot.voice_tools.review.reviewer import Reviewer
 from griot.voice_tools.runtime.extension import judge_of
 from griot.voice_tools.runtime.jobs import ToolJobs
 from griot.voice_tools.runtime.late import LateResults
+from griot.voice_tools.runtime.lookup import Lookup
 from griot.voice_tools.runtime.runner import Runner
 from griot.voice_tools.runtime.runs import Runs
 from griot.voice_tools.runtime.state import RedisToolState
 from griot.voice_tools.telephone.callers import caller_ids
 from griot.voice_tools.telephone.connecting import Telephone
+from griot.voice_tools.telephone.keeper import Keeper
 from griot.voice_tools.telephone.outbound import Dialler
 from griot.voice_tools.ultravox.client import Ultravox
 from griot.voice_tools.ultravox.creation import Creator
@@ -98,7 +100,10 @@ class Service:
         self.pools = Pools(self.store, self.profile)
         self.pinning = Pinning(self.store, self.agents, self.pools)
         self.creator = Creator(self.intake, self.pinning, self.ultravox)
-        self.telephone = Telephone(settings, self.store, self.agents, self.creator)
+        lookup, dial_from = Lookup(self.toolbox, self.tool_state, self.runs), configuration.dialling.dial_from
+        self.telephone = Telephone(
+            settings, self.store, self.agents, self.creator, Keeper(self.creator), lookup, dial_from
+        )
         self.dialler = Dialler(configuration.dialling, self.telephone, self.twilio) if self.twilio else None
         self.report_tokens = Signer(settings.signing_key, "report-token", settings.report_token_seconds)
         self.metrics = Metrics()
@@ -189,6 +194,7 @@ class Service:
         if self._working:
             await asyncio.wait([self._working], timeout=DRAIN_SECONDS)
         await emptying
+        await self.telephone.keeper.aclose()
         await self.recorder.aclose()
         await self.failures.aclose()
         await self.clients.aclose()

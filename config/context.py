@@ -18,6 +18,9 @@ from griot.config.text import cut, one_line, with_prefix
 
 MAX_ID = 200
 MAX_DETAILS = 20
+CLAIMED_ID = "claimed_id"
+"""The detail that says whom a telephone number belongs to. It is no proof of who is speaking."""
+_FIRST = ("id", CLAIMED_ID, "name", "level", "phone")
 
 Mode = Literal["chat", "voice"]
 """How a user talks to an agent. The API calls it `channel`; in the code, a channel carries alerts."""
@@ -47,7 +50,7 @@ def _details(value: object) -> object:
     if not isinstance(value, dict):
         return value
     details = {}
-    for key in sorted(value, key=lambda key: key not in ("id", "name", "level"))[:MAX_DETAILS]:
+    for key in sorted(value, key=lambda key: key not in _FIRST)[:MAX_DETAILS]:
         item = value[key]
         text = one_line(item if isinstance(item, str) else json.dumps(item, ensure_ascii=False))
         if key == "id" and len(text) > MAX_ID:
@@ -66,6 +69,11 @@ User = Annotated[
 
 def user_id_of(user: User | None) -> str | None:
     return user.get("id") if user else None
+
+
+def ids_of(user: User | None) -> list[str]:
+    """Those by which a search or an erasure finds what is theirs."""
+    return [user[name] for name in ("id", CLAIMED_ID) if user and name in user]
 
 
 class Context(BaseModel, frozen=True):

@@ -231,6 +231,7 @@ def _broken_references(profile: Profile) -> Iterator[tuple[str, str]]:
     blocks += [(f"tools.{name}.prompt", tool.prompt) for name, tool in profile.tools.items()]
     for name, agent in profile.agents.items():
         references.append((f"agents.{name}.tools", agent.tools, "tools", profile.tools))
+        references.append((f"agents.{name}.before_call", [agent.before_call], "tools", profile.tools))
         blocks += [(f"agents.{name}.chat_prompt", block) for block in agent.chat_prompt]
         blocks += [(f"agents.{name}.voice_prompt", block) for block in agent.voice_prompt]
 

@@ -49,6 +49,7 @@ class Agent(Table):
     recording: bool = False
     withdraw_on_alarm: bool = False
     tools: tuple[Name, ...] = ()
+    before_call: Name | None = None
     chat_prompt: tuple[Text, ...] = ()
     voice_prompt: tuple[Text, ...] = Field(min_length=1)
     ultravox: CallFields = {}
@@ -57,6 +58,12 @@ class Agent(Table):
     def _chat_is_whole_or_absent(self) -> Self:
         if self.chat_prompt and not (self.llm_model or self.llm_model_pool):
             raise ValueError("llm_model is required with a chat_prompt")
+        return self
+
+    @model_validator(mode="after")
+    def _before_call_is_hidden(self) -> Self:
+        if self.before_call in self.tools:
+            raise ValueError("the model is not told of the before_call tool, so take it out of tools")
         return self
 
     @cached_property
@@ -132,6 +139,8 @@ class TransferDestination(Table):
     description: Text
     hours: Hours = ()
     """In the profile's time zone."""
+    press_key: bool = True
+    """Whoever answers must press a key, which a voicemail does not."""
 
 
 class ToolEntry(Table):

@@ -38,11 +38,24 @@ async def check_smtp(service: Service) -> AsyncIterator[Diagnosis]:
 async def check_twilio(service: Service) -> AsyncIterator[Diagnosis]:
     if not (twilio := service.twilio):
         return
-    account = await _credentials("Twilio", twilio.check(), "check TWILIO_ACCOUNT_SID and TWILIO_AUTH_TOKEN")
-    yield account
+    try:
+        account = await twilio.check()
+    except SendError as error:
+        yield Diagnosis("FAIL", "Twilio", str(error), "check TWILIO_ACCOUNT_SID and TWILIO_AUTH_TOKEN")
+        return
+    yield _twilio_account(service, account)
     contacts = (each for each in service.notifier.destinations.values() if isinstance(each, WhatsApp))
-    if account.level == "ok" and (contact := next(contacts, None)) and contact.content_sid:
+    if (contact := next(contacts, None)) and contact.content_sid:
         yield await _template(twilio, contact.content_sid)
+
+
+def _twilio_account(service: Service, account: dict[str, Any]) -> Diagnosis:
+    if (status := str(account.get("status")).lower()) in ("suspended", "closed"):
+        return Diagnosis("FAIL", "Twilio", f"the account is {status}", "see Twilio's console")
+    if str(account.get("type")).lower() == "trial" and service.ultravox.configured:
+        detail = "this is a trial account, which cannot connect a telephone call to an agent"
+        return Diagnosis("FAIL", "Twilio", detail, "upgrade it in Twilio's console")
+    return Diagnosis("ok", "Twilio", "accepts our settings")
 
 
 async def _template(twilio: Twilio, content_sid: str) -> Diagnosis:

@@ -139,7 +139,8 @@ def creating(service: Service) -> Iterator[None]:
     try:
         yield
     except CallNotCreated as error:
-        service.failures.call_not_created(error.cause)
+        if error.is_fault:
+            service.failures.call_not_created(error.cause)
         raise Problem(error.status, str(error), retry_after=error.retry_after) from None
     except KeyReused:
         raise Problem(422, "Idempotency-Key: was already used for another request") from None

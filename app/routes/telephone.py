@@ -1,6 +1,5 @@
 """The telephone line: the backend's route for ringing someone, and Twilio's webhooks about a call."""
 
-import asyncio
 import secrets
 from typing import Any
 
@@ -21,10 +20,10 @@ from griot.notifications.channels.twilio import voice_twiml
 from griot.notifications.delivery.warnings import STREAM_FAILED, warn
 from griot.notifications.storage.quota import LimitReached
 from griot.notifications.storage.store import in_time
-from griot.voice_tools.conversations import records
+from griot.voice_tools.conversations import records, sessions, transfers
 from griot.voice_tools.conversations.agents import NotConfigured
 from griot.voice_tools.conversations.line import Line, edit_line
-from griot.voice_tools.conversations.sessions import Session, call_conversation
+from griot.voice_tools.conversations.sessions import call_conversation
 from griot.voice_tools.telephone.connecting import AudioStream, Form
 from griot.voice_tools.telephone.outbound import (
     UNANSWERED,
@@ -33,9 +32,12 @@ from griot.voice_tools.telephone.outbound import (
     OutboundCall,
     machine_outcome,
 )
+from griot.voice_tools.telephone.streams import has_dropped
 
-_ERROR_WAIT_SECONDS = 1.0
-"""For a stream's error, which Twilio sends apart from the news that it has ended."""
+CALLER_SECONDS = 3.0
+REPORT_SECONDS = 10.0
+"""How long a caller, and a report, wait for the end reason that says whether a stream has failed."""
+_TRANSFER = ("call", "agent", "key")
 _GIVES_TWIML: dict[str, Any] = {"openapi": TWIML, "query_names": ["call"]}
 _GIVES_NOTHING: dict[str, Any] = {"openapi": FORM, "query_names": ["call"], "status": 204}
 
@@ -90,15 +92,30 @@ async def twilio_progress(service: Service, request: Request) -> None:
     await _dialler(service).progressed(call_id, form)
 
 
-@route("POST", "/webhooks/twilio/dialled", TWILIO, **_GIVES_TWIML)
+@route("POST", "/webhooks/twilio/picked-up", TWILIO, openapi=TWIML, query_names=_TRANSFER)
+async def twilio_picked_up(service: Service, request: Request) -> Response:
+    """Someone has picked up a transfer, or then pressed a key. An empty reply joins them to the caller."""
+    _, call_id = await _about_call(service, request)
+    if request.query_params.get("key") and service.twilio:
+        return twiml_reply(transfers.key_twiml(service.twilio, service.profile, call_id))
+    await in_time(_note(service, call_id, left_agent=True, outcome="transferred"))
+    return twiml_reply(voice_twiml())
+
+
+@route("POST", "/webhooks/twilio/dialled", TWILIO, openapi=TWIML, query_names=_TRANSFER)
 async def twilio_dialled(service: Service, request: Request) -> Response:
     """A transfer is over. If nobody took it, the caller goes back to the agent."""
-    form, call_id = await _about_call(service, request)
+    (form, call_id), query = await _about_call(service, request), request.query_params
+    earlier = await service.telephone.recall(call_id, form)
     failure = UNANSWERED.get(form.get("DialCallStatus", "").lower())
+    was_taken = earlier.line.outcome == "transferred" or form.get("DialBridged", "").lower() == "true"
+    if query.get("key") and not (was_taken or failure):  # Twilio says `completed` of a voicemail too.
+        failure = "no_answer"
     await in_time(_note(service, call_id, left_agent=True, outcome=failure or "transferred"))
     if not failure or _has_hung_up(form):
         return _farewell(service, None)
-    return _connected(service, await service.telephone.connect(form, after=call_id))
+    earlier.line = earlier.line.model_copy(update={"left_agent": True})
+    return _connected(service, await service.telephone.connect(form, query.get("agent"), earlier))
 
 
 @route("POST", "/webhooks/twilio/stream", TWILIO, **_GIVES_NOTHING)
@@ -107,29 +124,42 @@ async def twilio_stream(service: Service, request: Request) -> None:
     form, call_id = await _about_call(service, request)
     if form.get("StreamEvent") != "stream-error":
         return
-    known = await in_time(records.current(service.store, call_conversation(call_id)), 0.5)
-    if not (known and _ended_well(*known)):
-        await in_time(_note(service, call_id, dropped=True))
-        cause = form.get("StreamError") or form.get("StreamErrorCode") or "-"
-        await warn(service.intake, STREAM_FAILED, cause=cut(one_line(cause), 200))
+    await in_time(edit_line(service.store, call_id, stream_error=True), 0.5)
+    if await has_dropped(service.store, service.ultravox, call_id, REPORT_SECONDS, has_error=True):
+        await _report_drop(service, call_id, form.get("StreamError") or form.get("StreamErrorCode") or "-")
 
 
 @route("POST", "/webhooks/twilio/stream-ended", TWILIO, **_GIVES_TWIML)
 async def twilio_stream_ended(service: Service, request: Request) -> Response:
     """The caller is hung up on, with a sentence only if the stream failed."""
     form, call_id = await _about_call(service, request)
+    if _has_hung_up(form):
+        return _farewell(service, None)
+    if transfer := await in_time(_transfer_under_way(service, call_id), 0.5):
+        return twiml_reply(transfer)
+    if not await has_dropped(service.store, service.ultravox, call_id, CALLER_SECONDS):
+        return _farewell(service, None)
+    known = await in_time(sessions.read(service.store, call_conversation(call_id)), 0.5)
+    if not (
+        known and Line.of(known).stream_error
+    ):  # Else that error's own callback judges it, at more leisure.
+        await _report_drop(service, call_id, "Ultravox ended the call with an error")
+    return _farewell(service, service.profile.sentences.line_dropped)
 
-    async def has_dropped() -> bool:
-        while True:
-            call, session = await records.current(service.store, call_conversation(call_id))
-            if _ended_well(call, session):
-                return False
-            if Line.of(session).dropped or call.end_reason in records.FAILURES:
-                return True
-            await asyncio.sleep(0.1)
 
-    dropped = not _has_hung_up(form) and await in_time(has_dropped(), _ERROR_WAIT_SECONDS)
-    return _farewell(service, service.profile.sentences.line_dropped if dropped else None)
+async def _transfer_under_way(service: Service, call_id: str) -> object:
+    """Its TwiML. Whether Twilio asks here when a transfer cuts the stream is not documented."""
+    session = await sessions.read(service.store, call_conversation(call_id))
+    line, tool = Line.of(session), service.toolbox.tools.get(transfers.TOOL)
+    if not (service.twilio and tool and (line.is_asking or line.left_agent) and line.awaits_outcome()):
+        return None
+    sentence, agent = tool.sentence(service.profile, "transferring"), session.context.agent or ""
+    return transfers.dial_twiml(service.twilio, service.profile, call_id, agent, line, sentence)
+
+
+async def _report_drop(service: Service, call_id: str, cause: str) -> None:
+    await in_time(_note(service, call_id, dropped=True))
+    await warn(service.intake, STREAM_FAILED, cause=cut(one_line(cause), 200))
 
 
 async def _about_call(service: Service, request: Request) -> tuple[Form, str]:
@@ -147,10 +177,6 @@ def _dialler(service: Service) -> Dialler:
 
 def _has_hung_up(form: Form) -> bool:
     return form.get("CallStatus", "").lower() in ("completed", *UNANSWERED)
-
-
-def _ended_well(call: records.CallRecord, session: Session) -> bool:
-    return Line.of(session).left_agent or call.end_reason in ("agent_hangup", "timeout")
 
 
 async def _note(service: Service, call_id: str, **changes: object) -> None:

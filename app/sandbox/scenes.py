@@ -118,7 +118,7 @@ async def outbound(stage: Stage) -> bool:
         await asyncio.gather(*twilio.callbacks)
         stage.tell(f"\nBackend  rings {to}: {body['brief']}\nTwilio   {answer}")
         if call.is_live:
-            call.say("user", "Hello?")
+            call.say("agent", "Hello, I am ringing about Monday's visit.")
             call.facts["summary"] = "The agent gave a reminder."
             await call.end()
         if not await within(20, partial(stage.has_completed, call.id)):

@@ -56,6 +56,7 @@ class FakeTwilio:
     def __init__(self, http: httpx.AsyncClient, calls: Mapping[str, FakeCall]) -> None:
         self.account_sid = "AC" + secrets.token_hex(16)
         self.auth_token = secrets.token_hex(16)
+        self.account = {"status": "active", "type": "Full"}
         self.sent: list[Sent] = []
         self.templates: dict[str, str] = {}
         """Approved templates' bodies, by content SID."""
@@ -69,7 +70,9 @@ class FakeTwilio:
         """Whether the callback outruns the reply to the request that caused it."""
         self.lines: dict[str, FakeLine] = {}
         self.answers: dict[str, str] = {}
-        """By number, what ringing it gives: a status, or an `AnsweredBy`. Otherwise a person picks up."""
+        """By number: a status, an `AnsweredBy`, or `ringing` for no answer yet. Else a person picks up."""
+        self.redirect_asks_action = False
+        """Whether new TwiML gives way to that of the stream's `action`, which is not documented."""
         self.lost_replies: Faults[Response] = Faults()
         """What is answered in place of a 201, though the call is placed."""
         self._calls = calls
@@ -114,9 +117,9 @@ class FakeTwilio:
         response = await self.post(url, form | {"CallStatus": "ringing", "Direction": "inbound"})
         return fromstring(response.raise_for_status().text)
 
-    async def call_in(self, url: str, caller: str) -> FakeLine:
+    async def call_in(self, url: str, caller: str, to: str = "+15550100000") -> FakeLine:
         """Someone rings the number, and its TwiML is followed."""
-        line = self._add_line(From=caller, To="+15550100000", Direction="inbound")
+        line = self._add_line(From=caller, To=to, Direction="inbound")
         await line.request(url)
         return line
 
@@ -143,7 +146,7 @@ class FakeTwilio:
             return fault
         if not line or line.status != "in-progress":
             return error(400, 21220, "Call is not in-progress. Cannot redirect.")
-        self._later(line.redirect(form["Twiml"]))
+        self._later(line.redirect(form["Twiml"], self.redirect_asks_action))
         return JSONResponse({"sid": line.sid, "status": line.status})
 
     async def press(self, call: Sent, digit: str) -> str:
@@ -162,7 +165,7 @@ class FakeTwilio:
         if not self._authorised(request):
             return error(401, 20003, "Authenticate")
         if not (sid := request.path_params.get("sid")):
-            return JSONResponse({"sid": self.account_sid, "status": "active"})
+            return JSONResponse({"sid": self.account_sid} | self.account)
         found = (
             {"sid": sid, "status": each.status, "error_code": each.error_code}
             for each in self.sent

@@ -42,6 +42,10 @@ class FakeUltravox:
         self.reply_delay = 0.0
         """Seconds between creating a call and saying so."""
         self.page_size = 100
+        self.places: int | None = None
+        """How many calls the account may have at once. One that nobody has joined holds a place too."""
+        self.counts_unjoined = True
+        """Whether the account's `activeCalls` includes those, which is not documented."""
         self._http = http
         methods = ["GET", "POST", "PUT", "PATCH", "DELETE"]
         paths = ("/api/{kind}", "/api/{kind}/{id}", "/api/{kind}/{id}/{part}")
@@ -69,6 +73,9 @@ class FakeUltravox:
             return fault
         if request.method != "GET":
             self.changes.append((request.method, request.url.path, body))
+        if path["kind"] == "accounts":
+            active = [each for each in self._unended() if self.counts_unjoined or each.is_live]
+            return JSONResponse({"allowedConcurrentCalls": self.places, "activeCalls": len(active)})
         if path["kind"] == "models":
             return self._page(request, [{"name": name} for name in self.models])
         if path["kind"] == "voices":
@@ -96,6 +103,8 @@ class FakeUltravox:
             return JSONResponse({"detail": "Method not allowed."}, 405)
         if len(body.get("name", "")) > _MAX_NAMES[kind]:
             return JSONResponse({"name": ["Too long."]}, 400)
+        if len(body.get("url", "")) > 200 or any(len(each) > 120 for each in body.get("secrets", ())):
+            return JSONResponse({"detail": "The URL or a secret is too long."}, 400)
         if refusal := self._refusal(body.get("callTemplate", {}), _TEMPLATE_FIELDS):
             return refusal
         before = stored[id] if id and request.method == "PATCH" else {}
@@ -138,6 +147,8 @@ class FakeUltravox:
     async def _create(self, request: Request, body: dict[str, Any]) -> Response:
         if refusal := self._refusal(body, _CALL_FIELDS):
             return refusal
+        if self.places and len(self._unended()) >= self.places:
+            return JSONResponse({"detail": "Too many concurrent calls."}, 429, {"Retry-After": "30"})
         prior = self.calls.get(prior_id := request.query_params.get("priorCallId", ""))
         if prior_id and (not prior or prior.is_auto_deleted or "initialMessages" in body):
             return JSONResponse({"priorCallId": ["Unknown, or given with initialMessages."]}, 400)
@@ -145,6 +156,9 @@ class FakeUltravox:
         call.prior = prior
         await self.faults.pause(self.reply_delay)
         return JSONResponse(call.json, 201)
+
+    def _unended(self) -> list[FakeCall]:
+        return [call for call in self.calls.values() if "ended" not in call.facts]
 
     def _refusal(self, fields: dict[str, Any], known: set[str]) -> Response | None:
         wrong = {name: "Not allowed." for name, value in fields.items() if name not in known or value is None}

@@ -139,8 +139,9 @@ class Twilio:
         code = found.get("error_code")
         return str(found.get("status")), str(code) if code else None
 
-    async def check(self) -> None:
-        await self._request(f"{self._account}.json")
+    async def check(self) -> dict[str, Any]:
+        """Returns the account."""
+        return await self._request(f"{self._account}.json")
 
     async def approval(self, content_sid: str) -> Approval:
         # A stand-in or a proxy gets every request.

@@ -1,5 +1,6 @@
 """A report's record together with the indexes that list it."""
 
+from griot.config.context import ids_of
 from griot.notifications.clock import from_ms
 from griot.notifications.reports import index
 from griot.notifications.reports.record import Record
@@ -19,7 +20,8 @@ def create_record(records: Records, transaction: Transaction, report: Report) ->
     record = Record.create(transaction, report.id, report.kind, report.to_stored(), report.created_at)
     record.report = report  # Spares reading it back.
     index.add(transaction, report, "open")
-    users.add_record(transaction, report.user_id, report.id)
+    for user_id in ids_of(report.user):
+        users.add_record(transaction, user_id, report.id)
     records.add_to_conversations(transaction, report)
     return record
 

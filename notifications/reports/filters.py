@@ -5,6 +5,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
+from griot.config.context import ids_of
 from griot.config.env import Lower, visible
 from griot.config.schema import Severity, Source
 from griot.config.text import fold
@@ -15,7 +16,7 @@ from griot.notifications.reports.period import Period
 from griot.notifications.reports.record import Record
 from griot.notifications.reports.report import Report, State
 
-_EQUAL = ("category", "source", "model", "prompt_version", "user_id", "conversation_id", "call_id")
+_EQUAL = ("category", "source", "model", "prompt_version", "conversation_id", "call_id")
 
 Typed = Annotated[str, Field(max_length=300), AfterValidator(lambda text: visible(text).strip() or None)]
 
@@ -47,6 +48,8 @@ class Filters(Period, frozen=True):
         report = record.report
         if any(getattr(self, name) not in (None, getattr(report, name)) for name in ("severity", *_EQUAL)):
             return False
+        if self.user_id not in (None, *ids_of(report.user)):
+            return False
         if report.policy.withheld and not person.is_lead:
             return not self.q or self._names(report)
         if self.q and phones.is_number(self.q) and phones.belongs_to(self.q, report.user):
@@ -54,7 +57,7 @@ class Filters(Period, frozen=True):
         return not self.q or self._names(report) or self._is_said_in(report)
 
     def _names(self, report: Report) -> bool:
-        ids = (report.id, report.user_id, report.call_id, report.conversation_id, report.generation_id)
+        ids = (report.id, *ids_of(report.user), report.call_id, report.conversation_id, report.generation_id)
         return any(id and (id == self.q or _compact(id) == self._as_id) for id in ids)
 
     def _is_said_in(self, report: Report) -> bool:

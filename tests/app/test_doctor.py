@@ -201,3 +201,12 @@ async def test_analysis_at_an_endpoint_that_is_down_fails(doctor):
         url = f"http://127.0.0.1:{closed.getsockname()[1]}/v1"
         status, [line] = await doctor("model endpoint", GRIOT_ANALYSIS_MODEL="small", OPENROUTER_BASE_URL=url)
     assert status == 1 and "cannot be reached" in line
+
+
+@pytest.mark.parametrize(
+    ("account", "cause"), [({"type": "Trial"}, "trial"), ({"status": "suspended"}, "suspended")]
+)
+async def test_a_twilio_account_that_cannot_take_calls_fails(griot, sandbox, account, cause):
+    sandbox.twilio.account |= account
+    lines = (await cli("doctor", settings=griot.settings)).stdout.splitlines()
+    assert any(line.startswith("FAIL") and cause in line for line in lines)

@@ -11,7 +11,7 @@ import pytest
 from griot.app.sandbox.redis import free_port
 from tests.harness import ROOT, Client, cli_process, eventually, process_env
 
-ALERTS = ("SMTP_", "TWILIO_", "GRIOT_EMAIL_", "GRIOT_WHATSAPP_")
+ALERTS = ("SMTP_", "TWILIO_WHATSAPP_", "GRIOT_EMAIL_", "GRIOT_WHATSAPP_")
 
 
 @pytest.fixture
@@ -58,6 +58,18 @@ async def test_a_call_books_a_visit_in_the_clinics_database_and_loads_no_tutor(c
     log = clinic.log.read_text()
     assert "griot.app.service" in log and "griot.tutor" not in log
     assert log.count("settings.warning") == 1 and "no alert channel" in log
+
+
+async def test_a_caller_is_greeted_by_name_and_checked_before_anything_is_booked(clinic, sandbox):
+    line = await sandbox.twilio.call_in(f"{clinic.url}/webhooks/twilio/voice", "+442079460123")
+    assert '{"name": "Sam"}' in line.call.request["systemPrompt"]
+
+    statuses = []
+    for born in ("1990-01-01", "1980-05-17"):
+        await line.call.use("confirm_patient", born=born)
+        statuses.append((await line.call.use("book_visit", day="2027-01-04")).json()["status"])
+
+    assert statuses == ["refused", "ok"]
 
 
 async def test_its_own_failures_show_in_the_console_and_no_report_is_taken(clinic, sandbox):

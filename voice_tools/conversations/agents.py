@@ -8,7 +8,7 @@ from pydantic import BaseModel, BeforeValidator, Field
 
 from griot.config import call_fields
 from griot.config.call_fields import CallFields
-from griot.config.context import Context, Mode, OptionalId, User
+from griot.config.context import CLAIMED_ID, Context, Mode, OptionalId, User
 from griot.config.effort import Choice
 from griot.config.env import Lower
 from griot.config.profile import Profile, WrongField
@@ -129,6 +129,7 @@ class Agents:
         """For Ultravox's `POST /api/calls`. The request's own `fields` count over the profile's."""
         name, settings = self.profile.agent_name(context.agent), self._settings
         metadata = context.model_dump(exclude={"user", "model"}) | {"user_id": context.user_id}
+        metadata[f"user_{CLAIMED_ID}"] = (context.user or {}).get(CLAIMED_ID)
         tail = self._tail(context, prompt, self.profile.today(now(), "voice"))
         ours: dict[str, Any] = {
             "model": context.model,

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from pydantic import BaseModel, Field
 
-from griot.config.context import Context, Mode
+from griot.config.context import Context, Mode, ids_of
 from griot.notifications.delivery.submit import Intake
 from griot.notifications.oncall.views import NoticeView, ReportView, note_reading, view
 from griot.notifications.reports.people import Person
@@ -53,7 +53,7 @@ async def export_user(intake: Intake, user: User, person: Person) -> UserData | 
     if not (views or data.calls or data.conversations):
         return None
     contexts = [*data.calls, *(each.context for each in data.conversations)]
-    data.ids = sorted({each.user_id for each in contexts if each.user_id} & set(user.ids)) or user.ids[:1]
+    data.ids = sorted({id for each in contexts for id in ids_of(each.user)} & set(user.ids)) or user.ids[:1]
     return data
 
 

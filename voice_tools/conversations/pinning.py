@@ -40,8 +40,13 @@ class Pinning:
         self._agents = agents
         self._renew_at: dict[str, float] = {}
 
-    async def configure(self, id: str, name: str, turn: TurnRequest) -> tuple[ConversationConfig, Context]:
-        """For the agent called `name`. Without Redis it answers as for a new conversation, unpinned."""
+    async def configure(
+        self, id: str, name: str, turn: TurnRequest, *, is_served: bool = True
+    ) -> tuple[ConversationConfig, Context]:
+        """For the agent called `name`. Without Redis it answers as for a new conversation, unpinned.
+
+        Unless it `is_served`, it is left out of the figures until `count_call`.
+        """
         agents, mode = self._agents, turn.channel
         pool = self._pools.current(name, mode)
         agents.check(name, turn)
@@ -55,7 +60,7 @@ class Pinning:
         with suppress(StoreError, TimeoutError):
             async with asyncio.timeout(STORE_SECONDS):
                 context, prompt, has_memory = await self._pin(
-                    context, mode, prompt, [] if dedicated else pool.models
+                    context, mode, prompt, [] if dedicated else pool.models, is_served
                 )
                 pinned = not dedicated
 
@@ -76,17 +81,22 @@ class Pinning:
         )
         return config, context
 
+    async def count_call(self, context: Context) -> None:
+        """Once Ultravox has created it, since refused calls would make a model look better."""
+        if prompt := self._agents.prompts.get((str(context.agent), "voice")):
+            await self._pin(context, "voice", prompt, [], is_served=True)
+
     async def _pin(
-        self, wanted: Context, mode: Mode, deployed: Prompt, pool: list[str]
+        self, wanted: Context, mode: Mode, deployed: Prompt, pool: list[str], is_served: bool
     ) -> tuple[Context, Prompt, bool]:
         store, prompt, is_new = self._store, deployed, True
-        pinned = await pins.pin(store, wanted, mode, pool, keep_prompt=True)
+        pinned = await pins.pin(store, wanted, mode, pool, keep_prompt=True, is_served=is_served)
         new_variants = [variant for variant in pinned.new_variants if variant.trait == "model"]
         if (version := str(pinned.context.prompt_version)) != deployed.version:
             prompt = _with_deployed_tools(await pins.read_prompt(store, version), deployed)
             if is_new := prompt.version != version:
                 wanted = wanted.model_copy(update={"prompt_version": prompt.version})
-                pinned = await pins.pin(store, wanted, mode, pool, keep_prompt=False)
+                pinned = await pins.pin(store, wanted, mode, pool, keep_prompt=False, is_served=is_served)
 
         context, transaction = pinned.context, Transaction(store)
         users.add_conversation(

@@ -50,14 +50,10 @@ local function choose_version(last)
   return turn.version
 end
 
-local function has_memory()
-  for _, field in ipairs(redis.call('HKEYS', session)) do
-    if string.sub(field, 1, 2) == 'm:' then return 1 end
-  end
-  return 0
-end
+local has = {}
+for _, field in ipairs(redis.call('HKEYS', session)) do has[string.sub(field, 1, 2)] = 1 end
 
-local last, known_user, begun = unpack(redis.call('HMGET', session, 'p:' .. slot, 'user', 'agent'))
+local last, known_user = unpack(redis.call('HMGET', session, 'p:' .. slot, 'user'))
 local model, version = choose_model(), choose_version(last)
 local user = turn.user or known_user or 'null'
 local served = version .. ' ' .. model
@@ -65,11 +61,11 @@ redis.call('HSET', session, 'p:' .. slot, version .. ' ' .. turn.now, turn.mode,
            'agent', turn.agent, 'user', user)
 local firsts = {}
 for _, field in ipairs({'s:' .. served, 'a:' .. slot .. ' ' .. model, 'a:' .. slot .. ' ' .. version}) do
-  table.insert(firsts, redis.call('HSETNX', session, field, 1))
+  table.insert(firsts, turn.is_served and redis.call('HSETNX', session, field, 1) or 0)
 end
 redis.call('EXPIRE', pin, turn.pin_seconds)
 redis.call('EXPIRE', session, turn.session_seconds)
-return {model, version, user, begun and 1 or 0, has_memory(), unpack(firsts)}
+return {model, version, user, has['s:'] or 0, has['m:'] or 0, unpack(firsts)}
 """)
 
 
@@ -84,7 +80,9 @@ class Pinned(NamedTuple):
     new_variants: list[Variant]
 
 
-async def pin(store: Store, wanted: Context, mode: Mode, pool: Sequence[str], *, keep_prompt: bool) -> Pinned:
+async def pin(
+    store: Store, wanted: Context, mode: Mode, pool: Sequence[str], *, keep_prompt: bool, is_served: bool
+) -> Pinned:
     """`wanted` is what a new conversation would get. Returns what this one gets, and stores it."""
     id = str(wanted.conversation_id)
     pin_key, session_key = store.keys.pin(id), store.keys.session(Conversation("chat", id))
@@ -96,6 +94,7 @@ async def pin(store: Store, wanted: Context, mode: Mode, pool: Sequence[str], *,
         "pool": pool,
         "version": wanted.prompt_version,
         "keep_prompt": keep_prompt,
+        "is_served": is_served,
         "idle_seconds": PROMPT_IDLE_SECONDS,
         "now": str(int(now().timestamp())),
         "pin_seconds": pin_key.seconds,

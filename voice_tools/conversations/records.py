@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 
 from pydantic import AwareDatetime, BaseModel, TypeAdapter, ValidationError
 
-from griot.config.context import Context, Mode
+from griot.config.context import Context, Mode, ids_of
 from griot.config.log import log
 from griot.notifications.channels.subscribers import COMPLETED
 from griot.notifications.clock import later, now
@@ -88,11 +88,12 @@ class CallRecord(Facts, Context, frozen=True):
         facts = {name: value for event in EVENTS for name, value in seen.get(event, {}).items()}
         state = "ended" if seen.keys() & EVENTS[2:] else "joined" if "call.joined" in seen else "created"
         began = moment(facts.get("created_at"))
-        line, end_reason = Line.of(session), facts.get("end_reason")
+        line = Line.of(session)
+        if end_reason := line.end_reason(facts.get("end_reason"), moment(facts.get("ended_at"))):
+            facts["end_reason"] = end_reason
         ended_badly = end_reason in FAILURES and not line.excuses(end_reason)
         derived = {
-            # While the line is known it has the last word, since a failed transfer takes its outcome back.
-            "outcome": line.outcome_after(end_reason) or (None if line.sid else self.outcome),
+            "outcome": line.outcome_after(end_reason) or self.outcome,
             "at": began if began and later(-retention) < began < self.at else self.at,
             "state": max(state, self.state, key=_STATES.index),
             "failed": self.failed or ended_badly or line.dropped or line.outcome == "failed",
@@ -162,7 +163,8 @@ async def update(
         return None
     if new != old:
         transaction.write("HSET", key, _FIELD, new.model_dump_json(exclude_defaults=True))
-        users.add_conversation(transaction, new.user_id, conversation)
+        for user_id in ids_of(new.user):
+            users.add_conversation(transaction, user_id, conversation)
         _relist(transaction, old, new)
         if new.channel == "voice" and new.state != "ended":
             jobs.enqueue(transaction, jobs.EndConversation.of(conversation), later(CHECK_SECONDS))
@@ -261,7 +263,8 @@ def _entries(keys: Keys, call: CallRecord | None) -> set[tuple[Key, str]]:
     if not call:
         return set()
     position = stamp(call.at) + digest(call.call_id)
-    return {(key, position) for key in lists(keys, traits(call), phones.of_user(call.user))}
+    own = [keys.calls("user_id", id) for id in ids_of(call.user)]
+    return {(key, position) for key in [*own, *lists(keys, traits(call), phones.of_user(call.user))]}
 
 
 def _parse(stored: str | None) -> CallRecord | None:

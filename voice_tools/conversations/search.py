@@ -9,7 +9,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, Field
 
-from griot.config.context import Mode
+from griot.config.context import Mode, ids_of
 from griot.config.env import Lower
 from griot.notifications.delivery.submit import Intake
 from griot.notifications.oncall.views import note_reading
@@ -43,7 +43,9 @@ class CallFilters(Period, frozen=True):
     def matches(self, call: CallRecord) -> bool:
         if self.phone and not phones.belongs_to(self.phone, call.user):
             return False
-        known = records.traits(call)
+        known = records.traits(call) | (
+            {"user_id": self.user_id} if self.user_id in ids_of(call.user) else {}
+        )
         return all(wanted in (None, known[name]) for name, wanted in records.traits(self).items())
 
 

@@ -17,7 +17,7 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from griot.config.context import Context, Mode, read_flat
+from griot.config.context import Context, Mode, ids_of, read_flat
 from griot.config.log import log
 from griot.config.text import with_prefix
 from griot.notifications.clock import now
@@ -48,6 +48,8 @@ class Session:
     was_erased: bool = False
     """If it exists too, the backend has started it again since."""
     read_at: datetime | None = None
+    has_context: bool = False
+    """A call's was given by the backend or the line, and is more than its metadata."""
     withholds: bool = False
     """Set by a reading that has found distress, or cannot rule it out."""
 
@@ -96,7 +98,8 @@ async def read(store: Store, conversation: Conversation) -> Session:
     has_own_user = context.user and "context" in fields  # Ultravox's metadata may give only an id.
     if conversation.mode == "voice" and not has_own_user and store.storage.context_key:
         context = context.completed_by(await backend_context(store, conversation.id))
-    return Session(context, with_prefix(fields, _MEMORY), events, bool(fields), _ERASED in fields, read_at)
+    memory = with_prefix(fields, _MEMORY)
+    return Session(context, memory, events, bool(fields), _ERASED in fields, read_at, "context" in fields)
 
 
 async def erase(store: Store, conversation: Conversation) -> bool:
@@ -192,7 +195,8 @@ async def completed(store: Store, context: Context) -> Context:
 async def put_call_context(store: Store, call_id: str, context: Context, since: datetime) -> None:
     """Raises UserErased if the user has been erased `since` the context was read."""
     conversation, transaction = call_conversation(call_id), Transaction(store)
-    users.unless_erased(transaction, since, context.user_id)
+    for user_id in ids_of(context.user):
+        users.unless_erased(transaction, since, user_id)
     transaction.write(
         "HSET", store.keys.session(conversation), "context", context.model_dump_json(exclude_none=True)
     )
@@ -236,7 +240,8 @@ async def add_event(
 
 def _add_to_user(transaction: Transaction, call: Conversation, context: Context) -> None:
     for conversation in conversations_of(call.id, context.conversation_id):
-        users.add_conversation(transaction, context.user_id, conversation)
+        for user_id in ids_of(context.user):
+            users.add_conversation(transaction, user_id, conversation)
 
 
 def _is_erased(fields: Mapping[str, str]) -> bool:

@@ -120,6 +120,7 @@ class Endings:
             if case.transcript and case.transcript.steps and not case.transcript.call_summary:
                 await asyncio.sleep(pause)
                 await self.reader.add_call_summary(case)
+        await handing_over.await_outcome(self.intake.notifier, case)
 
     async def _close(
         self, job: jobs.EndConversation, case: Case, due: datetime | None, transaction: Transaction

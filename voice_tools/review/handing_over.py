@@ -1,17 +1,21 @@
 """Handing an ended call to subscribers, as `call.completed`. It goes once, whatever has failed."""
 
+import asyncio
 from typing import Any
 
 from pydantic_core import to_json
 
 from griot.notifications.channels.subscribers import COMPLETED
 from griot.notifications.notifier import Notifier
+from griot.notifications.storage.store import in_time
 from griot.notifications.storage.transaction import Transaction, transact
-from griot.voice_tools.conversations import records
+from griot.voice_tools.conversations import records, sessions
+from griot.voice_tools.conversations.line import TRANSFER, Line
 from griot.voice_tools.conversations.records import ToolUse
 from griot.voice_tools.conversations.transcript import ToolExchange, parsed
 from griot.voice_tools.review.case import Case
 
+_POLL_SECONDS = 0.25
 _NO_WORDS = {"arguments": None, "result": None}
 
 
@@ -23,6 +27,15 @@ async def is_owed(notifier: Notifier, case: Case) -> bool:
     """Version 0.2 noted no stage, and kept the event."""
     id = records.completed_event_id(case.conversation.id)
     return is_wanted(notifier, case) and not await notifier.records.existing([id])
+
+
+async def await_outcome(notifier: Notifier, case: Case) -> None:
+    """A transfer ends the call before anyone has picked up."""
+    line = Line.of(case.session)
+    while is_wanted(notifier, case) and case.record.end_reason == TRANSFER and line.awaits_outcome():
+        await asyncio.sleep(_POLL_SECONDS)
+        if session := await in_time(sessions.read(notifier.store, case.conversation)):
+            line = Line.of(session)
 
 
 async def hand_over(notifier: Notifier, case: Case) -> None:

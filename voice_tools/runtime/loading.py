@@ -141,6 +141,9 @@ def _configured(profile: Profile, name: str, entry: ToolEntry, tool: Tool) -> To
         problems.append("precomputable: is only for a tool with no side effect, limit or deduplication")
     if tool.telephone_only != bool(entry.destinations):
         problems.append("destinations: is required for the built-in transfer_call, and is for no other tool")
+    needs_model = tool.is_built_in or any(each.is_required() for each in tool.arguments.model_fields.values())
+    if needs_model and any(agent.before_call == name for agent in profile.agents.values()):
+        problems.append("arguments: a before_call tool is your own, and is given none")
     if tool.flags and tool.limit:
         problems.append("limit: distress is never limited, so remove this")
     if tool.background and tool.files_reports:

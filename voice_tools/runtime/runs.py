@@ -73,6 +73,18 @@ class Runs:
         run.task = self._spawn(carry_out())
         return run.task
 
+    async def ask(self, call: ToolCall, seconds: float) -> Reply | None:
+        """Run a tool that takes no arguments, and whose reply is of no use later. None if it is late."""
+        run = Run(call, "", Use(tool=call.tool.name, request={}), is_stored=False)
+
+        async def carry_out() -> None:
+            run.reply.set_result(await _reply(run, call.tool.arguments()))
+
+        await asyncio.wait([self._spawn(carry_out())], timeout=seconds)
+        if not run.reply.done():
+            failed(call, TimeoutError())
+        return run.reply.result() if run.reply.done() else None
+
     async def wait(self, run: Run, call: ToolCall, seconds: float | None) -> Reply | None:
         """Its reply, which the caller must give to the agent. None if it is still running."""
         if run.reply.done():  # It has been waiting for the agent to ask again.

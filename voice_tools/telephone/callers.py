@@ -38,3 +38,17 @@ def caller_ids(settings: Settings, address: str) -> list[str]:
 def user_at(settings: Settings, address: str) -> dict[str, str] | None:
     ids = caller_ids(settings, address)
     return {"id": ids[0]} | identity(address) if ids else None
+
+
+def shown_in_transfer(theirs: str, ours: str, dial_from: str | None) -> str | None:
+    """A transfer's `callerId`. None leaves the caller's own, which Twilio takes only from a telephone.
+
+    It is empty if there is no number to give.
+    """
+
+    def telephone(address: str) -> str | None:
+        return None if _ADDRESS.fullmatch(address.strip().lower()) else identity(address).get("phone")
+
+    if telephone(theirs):
+        return None
+    return telephone(ours) or dial_from or identity(ours).get("phone", "")

@@ -1,7 +1,7 @@
 """Ringing someone. It costs money and disturbs them, so it is fenced in, and never done twice by accident."""
 
 import re
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated
@@ -26,15 +26,14 @@ from griot.notifications.storage.transaction import is_spent, refund, spend
 from griot.voice_tools.conversations import records, sessions
 from griot.voice_tools.conversations.line import Line, Outcome, edit_line
 from griot.voice_tools.conversations.sessions import call_conversation
-from griot.voice_tools.telephone import callers
-from griot.voice_tools.telephone.connecting import AudioStream, Form, Telephone
+from griot.voice_tools.telephone import callers, places
+from griot.voice_tools.telephone.connecting import AudioStream, Form, Telephone, looked_up_at
+from griot.voice_tools.telephone.keeper import LiveCall
 from griot.voice_tools.ultravox.creation import CreatedCall, Request
 from griot.voice_tools.ultravox.events import record_event
 
 PER_NUMBER_PER_HOUR = 3
 RING_SECONDS = 40
-JOIN_SECONDS = 180
-"""Twilio's queue, the ringing, and up to 30 s to tell a person from a machine."""
 LISTED_SECONDS = 30
 """After this long, a call that Twilio does not list is taken never to have been placed."""
 MAX_BRIEF = 4000
@@ -135,17 +134,25 @@ class Dialler:
         user = (callers.user_at(telephone.settings, asked.to) or {}) | known | {"phone": asked.to}
 
         def adapt(request: Request) -> Request:
-            wait = max(float(request.get("joinTimeout", "0s")[:-1]), JOIN_SECONDS)
-            greeting = {"delay": "3s", "prompt": telephone.agents.profile.sentences.outbound}
-            changes: Request = {"joinTimeout": f"{wait:.0f}s"}
+            changes: Request = {"joinTimeout": f"{places.JOIN_SECONDS}s"}
             if not (own.get("firstSpeaker") or own.get("firstSpeakerSettings")):
-                changes["firstSpeakerSettings"] = {"user": {"fallback": greeting}}
+                # Twilio has used up the person's hello, in telling them from a machine.
+                changes["firstSpeakerSettings"] = {
+                    "agent": {"prompt": telephone.agents.profile.sentences.outbound}
+                }
             return call_fields.merge(telephone.adapted(request, agent, line), changes)
 
-        context = asked.model_copy(update={"user": user})
-        created = await telephone.creator.for_backend(context, agent, own, lease, adapt)
+        context, creator = asked.model_copy(update={"user": user}), telephone.creator
+        place = places.taking_one(telephone.store, creator.ultravox, lease.id)
+        async with nullcontext() if "created" in lease.done else place:
+            created = await creator.for_backend(context, agent, own, lease, adapt)
         await edit_line(
-            telephone.store, created.call_id, outbound=True, brief=line.brief, join_url=created.join_url
+            telephone.store,
+            created.call_id,
+            outbound=True,
+            brief=line.brief,
+            join_url=created.join_url,
+            place=lease.id,
         )
         return created.call_id
 
@@ -199,13 +206,16 @@ class Dialler:
     async def answered(self, call_id: str, form: Form) -> AudioStream | None:
         """Where to connect a person. If they were too late for their call, it is to a new one."""
         telephone = self.telephone
-        await in_time(edit_line(telephone.store, call_id, sid=form["CallSid"], outcome="answered"))
-        session = await in_time(sessions.read(telephone.store, sessions.call_conversation(call_id)))
-        if session and session.was_erased:
+        earlier = await telephone.recall(call_id, form)
+        if earlier.is_erased:
             return None
-        if session and (url := Line.of(session).join_url) and not await telephone.is_over(call_id):
-            return AudioStream(call_id, url)
-        return await telephone.connect(form, after=call_id)
+        await places.give_back(telephone.store, earlier.line.place)
+        if earlier.is_over or not (url := earlier.line.join_url):
+            return await telephone.connect(form, after=earlier)
+        line = telephone.line_of(form, earlier.line.brief).model_copy(update={"outcome": "answered"})
+        call = earlier.call or {"callId": call_id}
+        await telephone.keeper.keep(LiveCall(call, earlier.context, line, looked_up_at(earlier)))
+        return AudioStream(call_id, url)
 
     async def progressed(self, call_id: str, form: Form) -> None:
         """A status, which may come late or twice."""

@@ -31,13 +31,17 @@ _REFUSALS = {
 
 
 class CallNotCreated(Exception):
-    def __init__(self, status: int, cause: str, retry_after: float = 0, said: str = "") -> None:
+    def __init__(
+        self, status: int, cause: str, retry_after: float = 0, said: str = "", *, is_fault: bool = True
+    ) -> None:
         super().__init__(f"{cause}. It said: {said}" if said else cause)
         self.cause = cause
         """Without Ultravox's own words, which may quote the user's details."""
         self.status = status
         """The HTTP status to give our own caller."""
         self.retry_after = retry_after
+        self.is_fault = is_fault
+        """If not, it is Griot that held the call back."""
 
 
 def signed(
@@ -129,6 +133,12 @@ class Ultravox:
     async def call_summary(self, call_id: str) -> str | None:
         call = await self.call(call_id)
         return as_text(call.get("summary") or call.get("shortSummary")) or None
+
+    async def places(self) -> tuple[int, int]:
+        """How many calls the account may have at once, or 0 for any number, and how many it has."""
+        account = await self._get("accounts/me")
+        allowed, active = (account.get(name) for name in ("allowedConcurrentCalls", "activeCalls"))
+        return max(allowed, 0) if isinstance(allowed, int) else 0, active if isinstance(active, int) else 0
 
     async def find_call(self, request_id: str) -> dict[str, Any] | None:
         """The call that `create_call` made for this request id."""

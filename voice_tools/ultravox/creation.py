@@ -4,7 +4,7 @@ import asyncio
 import json
 import uuid
 from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
@@ -73,7 +73,7 @@ class Creator:
         request_id, since = lease.id if lease else uuid.uuid4().hex, now()
         id = context.conversation_id or str(uuid.UUID(request_id))
         turn = TurnRequest.model_validate({"channel": "voice", "user": context.user, "ultravox": fields})
-        config, context = await self.pinning.configure(id, agent, turn)
+        config, context = await self.pinning.configure(id, agent, turn, is_served=False)
         if not config.pinned:
             raise StoreError("the call's context could not be stored")  # Better known before there is a call.
         try:
@@ -83,7 +83,8 @@ class Creator:
                 502, f"Ultravox cannot say whether the call exists already: {error}"
             ) from None
         call = earlier or await self.create(adapt(config.request), request_id)
-        await self.register(call, context, since, _PERSIST_SECONDS)
+        async with asyncio.timeout(_PERSIST_SECONDS):
+            await keep_trying(partial(self.register, call, context, since))
         created = CreatedCall(
             call_id=str(call["callId"]),
             join_url=call.get("joinUrl"),
@@ -103,12 +104,9 @@ class Creator:
             log.warning("call.not_created", extra={"status": error.status, "cause": error.cause})
             raise
 
-    async def register(
-        self, call: Mapping[str, Any], context: Context, since: datetime, seconds: float
-    ) -> None:
-        """Store a new call's context before anyone can join it. Raises TimeoutError or UserErased."""
-        call_id, store = str(call["callId"]), self.intake.notifier.store
-        async with asyncio.timeout(seconds):
-            await keep_trying(partial(sessions.put_call_context, store, call_id, context, since))
-        with suppress(StoreError):  # A call's own callbacks have no "started".
-            await record_event(self.intake, "call.started", call_id, call)
+    async def register(self, call: Mapping[str, Any], context: Context, since: datetime) -> None:
+        """Store a new call's context before anyone can join it. Raises StoreError or UserErased."""
+        call_id = str(call["callId"])
+        await sessions.put_call_context(self.intake.notifier.store, call_id, context, since)
+        await self.pinning.count_call(context)
+        await record_event(self.intake, "call.started", call_id, call)  # Its own callbacks have none.

@@ -1,5 +1,8 @@
 """Deleting a user's calls at Ultravox."""
 
+from itertools import product
+
+from griot.config.context import CLAIMED_ID
 from griot.config.log import log
 from griot.notifications.clock import later
 from griot.notifications.notifier import Notifier
@@ -15,8 +18,8 @@ async def delete_calls(
 ) -> None:
     """Ultravox keeps calls for ever, so it is also asked for those that we have forgotten."""
     try:
-        for user_id in user_ids:
-            known |= {str(call["callId"]) async for call in ultravox.calls_with("user_id", user_id)}
+        for key, user_id in product(("user_id", f"user_{CLAIMED_ID}"), user_ids):
+            known |= {str(call["callId"]) async for call in ultravox.calls_with(key, user_id)}
     except SendError as error:
         erased.ultravox_failed["*"] = f"could not list the user's calls: {error}"
     for call_id in sorted(known - spared):

@@ -75,9 +75,11 @@ async def record_event(
             "user_id": context.user_id,
             **context.model_dump(exclude={"user"}),
         }
-        line, end_reason = Line.of(session), facts.get("end_reason")
+        line = Line.of(session)
+        end_reason = line.end_reason(facts.get("end_reason"), records.moment(facts.get("ended_at")))
+        about |= facts | ({"end_reason": end_reason} if end_reason else {})
         about |= {"outcome": outcome} if (outcome := line.outcome_after(end_reason)) else {}
-        notifier.publish(transaction, event, about | facts, context.user_id)
+        notifier.publish(transaction, event, about, context.user_id)
         if event == "call.ended":
             try:  # Before the event is stored, so that after a crash Ultravox's retry files the report.
                 await _report_failure(

@@ -42,6 +42,7 @@ _NO_DEFAULT = (
     "vadSettings",
     "dataConnection",
 )
+_MAX_SECRET, _MAX_URL = 120, 200
 _DURATION = re.compile(r"\d+(\.\d+)?s")
 
 
@@ -70,7 +71,19 @@ class Sync:
         self._dry_run = dry_run
         self._tool_ids: dict[str, str] = {}
         self.agent_ids: dict[str, str] = {}
-        self.notes: list[str] = []
+        self.notes = [
+            f"{name} has a before_call tool, which is not run for the calls that Ultravox starts."
+            for name, agent in self._profile.agents.items()
+            if agent.before_call
+        ]
+        secret = settings.ultravox_webhook_secret[0]
+        # The query marks it as ours, and changes with the secret, which may not be readable.
+        self._mark = f"{_WEBHOOK_PATH}?sync={deployment}-"
+        self._webhook_url = f"{self._url}{self._mark}{digest(secret)[:6]}"
+        if len(secret) > _MAX_SECRET:
+            raise ConfigError(f"ULTRAVOX_WEBHOOK_SECRET: Ultravox takes at most {_MAX_SECRET} characters")
+        if (excess := len(self._webhook_url) - _MAX_URL) > 0:
+            raise ConfigError(f"GRIOT_PUBLIC_URL: is {excess} characters too long for a webhook at Ultravox")
 
     async def run(self, *, move: bool, drop_tools: bool) -> AsyncIterator[str]:
         """Yields each change once it is made. Raises SendError, after which it can simply be run again."""
@@ -111,10 +124,7 @@ class Sync:
             self._tool_ids[tool] = found.get("toolId", "")
 
     async def _sync_webhook(self) -> AsyncIterator[str]:
-        secret = self._settings.ultravox_webhook_secret[0]
-        # The query marks it as ours, and changes with the secret, which may not be readable.
-        mark = f"{_WEBHOOK_PATH}?sync={self._deployment}-"
-        url = f"{self._url}{mark}{digest(secret)[:6]}"
+        secret, mark, url = self._settings.ultravox_webhook_secret[0], self._mark, self._webhook_url
         wanted = {"url": url, "events": list(EVENTS), "secrets": [secret]}
         ours = [each async for each in self._ultravox.pages("webhooks") if mark in str(each.get("url"))]
         if ours and ours[0].get("status") == "unhealthy":

@@ -11,3 +11,9 @@ async def call_in(griot, sandbox, caller=CALLER):
 
 async def settled(sandbox):
     await asyncio.gather(*sandbox.twilio.callbacks)
+
+
+async def answer(griot, line, call_id):
+    """Someone picks up an outbound call that was left ringing."""
+    await line.request(f"{griot.url}/webhooks/twilio/answered?call={call_id}")
+    return line.call

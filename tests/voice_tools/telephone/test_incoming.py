@@ -9,7 +9,13 @@ from starlette.responses import Response
 
 from griot.app.sandbox.redis import free_port
 from griot.notifications.channels.twilio import spoken_in
+from griot.notifications.figures import counts
+from griot.notifications.storage.keys import Conversation
+from griot.notifications.storage.store import in_time
+from griot.voice_tools.conversations import sessions
+from griot.voice_tools.conversations.line import Line
 from tests.harness import eventually
+from tests.notifications.safeguarding.support import CARE, mailed
 from tests.ultravox_schema import needs_schemas, validate
 from tests.voice_tools.conversations.support import shown
 from tests.voice_tools.telephone.support import CALLER, call_in
@@ -25,6 +31,11 @@ async def ring(griot, sandbox, caller=CALLER, sid=None, query=""):
         assert [each.tag for each in twiml] == ["Say", "Hangup"]
         return twiml.findtext("Say")
     return sandbox.ultravox.calls[stream.attrib["url"].rpartition("/")[2]]
+
+
+async def counted(griot):
+    days = await counts.daily(griot.service.store, 1)
+    return sum(each["conversations"] - each["repeats"] for each in days.values())
 
 
 async def test_a_caller_is_connected_and_their_number_reaches_the_email_but_no_ping_or_log(
@@ -100,6 +111,9 @@ async def test_when_no_call_can_be_created_the_caller_hears_a_sentence_and_the_t
     [report] = await griot.reports()
     assert "Impossible de créer des appels" in report["description"] and CALLER not in json.dumps(report)
     await eventually(lambda: sandbox.mail.mails and sandbox.twilio.sent)
+    calls = (await griot.operator("GET", "/api/voice/calls", phone=CALLER, failed=True)).json()["items"]
+    assert [(each["user"]["phone"], each["end_reason"]) for each in calls] == [(CALLER, "turned_away")] * 2
+    assert await counted(griot) == 0
 
 
 async def test_it_needs_twilios_signature(griot, sandbox):
@@ -127,11 +141,12 @@ async def test_a_deploy_lets_a_call_that_is_being_answered_connect(spawn, sandbo
     assert (await ringing).id in sandbox.ultravox.calls
 
 
-async def test_only_a_failed_stream_gets_a_sentence_and_a_report(start, sandbox):
+async def test_only_a_failed_stream_gets_a_sentence_and_a_report(start, sandbox, monkeypatch):
+    for name in ("CALLER_SECONDS", "REPORT_SECONDS"):
+        monkeypatch.setattr(f"griot.app.routes.telephone.{name}", 1)
     griot = await start({"locale": "fr-CI"})
     well, silent, failed = [await call_in(griot, sandbox) for _ in range(3)]
-    await well.call.end("agent_hangup")
-    await well.end_stream("Closed by the server")
+    await well.hear_goodbye()
     await silent.end_stream()
     assert (well.heard, silent.heard, await griot.reports()) == ([], [], [])
 
@@ -182,3 +197,44 @@ async def test_a_sip_or_client_caller_is_known_unless_they_are_withheld(griot, s
         "",
     )
     assert [await user(each) for each in withheld] == [None] * len(withheld)
+
+
+async def test_a_call_is_counted_once_ultravox_has_created_it(griot, sandbox):
+    sandbox.ultravox.faults.queue.append(Response(None, 402))
+    body = {"conversation_id": "c-1"}
+    replies = [await griot.backend("POST", "/api/voice/calls", body) for _ in range(3)]
+    await ring(griot, sandbox)
+    assert ([each.status_code for each in replies], await counted(griot)) == ([502, 201, 201], 2)
+
+
+async def test_a_drop_that_twilio_calls_no_error_is_still_told(start, sandbox):
+    line = await call_in(griot := await start(base="clinic"), sandbox)
+    line.call.facts |= {"ended": line.call.facts["joined"], "endReason": "connection_error"}
+
+    await line.end_stream()
+
+    assert line.heard[0].startswith("Sorry") and "cut off" in (await griot.reports())[0]["description"]
+
+
+@pytest.mark.parametrize("fault", ["away as it rings", "emptied during it"])
+async def test_a_caller_is_known_once_redis_is_back(start, sandbox, new_redis, fault):
+    edits = {"agents.k12.tools": ["flag_distress", "transfer_call"]}
+    edits["tools.transfer_call.destinations.lead"] = {"number": "+442079460002", "description": "A lead"}
+    griot = await start(edits, REDIS_URL=(redis := new_redis()).url, **CARE)
+    if fault == "away as it rings":
+        redis.kill()
+    line = await sandbox.twilio.ring(f"{griot.url}/webhooks/twilio/voice", CALLER)
+    call = sandbox.ultravox.calls[line.find("Connect/Stream").attrib["url"].rpartition("/")[2]]
+    if fault == "away as it rings":
+        redis.start()
+    else:
+        await griot.service.store.call("FLUSHALL")
+
+    async def has_line():
+        session = await in_time(sessions.read(griot.service.store, Conversation("voice", call.id)))
+        return session and Line.of(session).sid
+
+    await eventually(has_line)
+    await call.use("flag_distress", description="Elle a peur")
+    await mailed(sandbox, CALLER)
+    assert await counted(griot) == 1

@@ -26,7 +26,11 @@ async def transfer(line, sandbox, destination="Duty nurse"):
     return reply
 
 
-async def test_the_caller_hears_a_sentence_and_is_put_through_and_nobody_is_paged(start, sandbox):
+@pytest.mark.parametrize("asks_action", [False, True])
+async def test_the_caller_hears_a_sentence_and_is_put_through_and_nobody_is_paged(
+    start, sandbox, asks_action
+):
+    sandbox.twilio.redirect_asks_action = asks_action
     griot = await start(PAGES, base="clinic", **crm(sandbox))
     line = await call_in(griot, sandbox)
     line.call.facts["summary"] = "Asked for the nurse."
@@ -38,10 +42,13 @@ async def test_the_caller_hears_a_sentence_and_is_put_through_and_nobody_is_page
     assert (await completed(sandbox))["outcome"] == "transferred"
     record = await shown(griot, line.call.id)
     assert (record["outcome"], record["failed"], await griot.reports()) == ("transferred", False, [])
+    assert record["end_reason"] == (await completed(sandbox))["end_reason"] == "transfer"
     assert len(sandbox.ultravox.calls) == 1
 
 
-@pytest.mark.parametrize(("status", "outcome"), [("no-answer", "no_answer"), ("busy", "busy")])
+@pytest.mark.parametrize(
+    ("status", "outcome"), [("no-answer", "no_answer"), ("busy", "busy"), ("machine_start", "no_answer")]
+)
 async def test_if_nobody_answers_the_agent_is_back_with_the_conversation(start, sandbox, status, outcome):
     griot = await start(PAGES, base="clinic")
     sandbox.twilio.answers[NURSE] = status
@@ -49,7 +56,9 @@ async def test_if_nobody_answers_the_agent_is_back_with_the_conversation(start, 
 
     await transfer(line, sandbox)
     second = line.call
-    await line.request(line.dialled[0].get("action"), DialCallStatus=status)  # Twilio repeats itself.
+    await line.request(
+        line.dialled[0].get("action"), DialCallStatus="completed" if "machine" in status else status
+    )  # Twilio repeats itself.
 
     assert second.is_live and second.prior is first and line.call is second
     assert "nobody answered" in second.request["firstSpeakerSettings"]["agent"]["prompt"]
@@ -156,8 +165,87 @@ async def test_an_erased_caller_comes_back_with_no_name_and_no_history(start, sa
     first = (line := await call_in(griot, sandbox)).call
     await griot.operator("DELETE", f"/api/users/{CALLER}")
 
-    await line.request(f"{griot.url}/webhooks/twilio/dialled?call={first.id}", DialCallStatus="busy")
+    await line.request(
+        f"{griot.url}/webhooks/twilio/dialled?call={first.id}&agent=reception", DialCallStatus="busy"
+    )
 
     assert (
         line.call.is_live and line.call.prior is None and (await shown(griot, line.call.id))["user"] is None
     )
+
+
+async def test_a_crm_hears_of_a_transfer_once_its_outcome_is_known(start, sandbox):
+    griot = await start(base="clinic", **crm(sandbox))
+    sandbox.twilio.answers[NURSE] = "ringing"
+    first = (line := await call_in(griot, sandbox)).call
+    first.facts["summary"], before = "Asked for the nurse.", sandbox.ultravox.faults.requests
+    await transfer(line, sandbox)
+    await eventually(lambda: sandbox.ultravox.faults.requests >= before + 2)  # Its transcript has been read.
+    await asyncio.sleep(0.5)
+
+    await line.request(line.dialled[0].get("action"), DialCallStatus="no-answer")
+
+    assert (await completed(sandbox))["outcome"] == "no_answer"
+
+
+async def test_a_destination_may_do_without_the_key(start, sandbox):
+    griot = await start({"tools.transfer_call.destinations.duty_nurse.press_key": False}, base="clinic")
+    sandbox.twilio.answers[NURSE] = "machine_start"
+    await transfer(line := await call_in(griot, sandbox), sandbox)
+    assert (line.status, (await shown(griot, line.call.id))["outcome"]) == ("completed", "transferred")
+
+
+@pytest.mark.parametrize("caller", [f"sip:{CALLER}@pbx.example", "sip:desk@pbx.example", "client:alice"])
+@pytest.mark.parametrize("to", ["+15550100000", "sip:line@clinic.example"])
+async def test_a_caller_with_no_telephone_is_shown_as_our_number(start, sandbox, caller, to):
+    griot = await start(base="clinic", GRIOT_DIAL_FROM="+15550100000")
+    line = await sandbox.twilio.call_in(f"{griot.url}/webhooks/twilio/voice", caller, to)
+    await transfer(line, sandbox)
+    assert (line.dialled[0].get("callerId"), line.status) == ("+15550100000", "completed")
+
+
+async def test_two_transfers_at_once_ask_twilio_once(start, sandbox):
+    one, two = await start(base="clinic"), await start(base="clinic")
+    sandbox.twilio.answers[NURSE] = "ringing"
+    line = await call_in(one, sandbox)
+
+    uses = (each.voice("transfer-call", line.call.id, destination="duty_nurse") for each in (one, two, one))
+    replies = await asyncio.gather(*uses)
+    await settled(sandbox)
+
+    assert {each.json()["status"] for each in replies} == {"transferring"} and len(line.dialled) == 1
+
+
+@pytest.mark.parametrize(("reason", "seconds"), [("system_error", 0), ("connection_error", 60)])
+async def test_a_transfer_that_twilio_never_confirmed_excuses_no_later_failure(
+    start, sandbox, reason, seconds
+):
+    pages = {"reports.call_failures": {"end_reasons": [reason], "description": "A call failed."}}
+    griot = await start(pages | {"tools.transfer_call.deadline": 1}, base="clinic")
+    line = await call_in(griot, sandbox)
+    sandbox.twilio.faults.delay = lambda: 3600
+    assert (await transfer(line, sandbox))["status"] == "unavailable"
+
+    ended = (datetime.now(UTC) + timedelta(seconds=seconds)).isoformat()
+    await griot.event("call.ended", line.call.id, ended=ended, endReason=reason)
+
+    assert [each["description"] for each in await griot.reports()] == ["A call failed."]
+    assert (await shown(griot, line.call.id))["failed"]
+
+
+async def test_without_redis_a_caller_comes_back_to_their_own_agent(start, sandbox, new_redis):
+    edits = {"agents.pro.tools": ["transfer_call"]}
+    edits["tools.transfer_call.destinations.duty_nurse"] = {"number": NURSE, "description": "A teacher"}
+    griot = await start(edits, REDIS_URL=(redis := new_redis()).url)
+    sandbox.twilio.answers[NURSE] = "ringing"
+    line = await sandbox.twilio.call_in(f"{griot.url}/webhooks/twilio/voice?agent=pro", CALLER)
+    first = line.call
+    await transfer(line, sandbox)
+
+    redis.freeze()
+    await line.request(line.dialled[0].get("action"), DialCallStatus="busy")
+    redis.thaw()
+
+    assert line.call.prior is first and "personne n'a répondu" in line.call.request["systemPrompt"]
+    for name in ("agent", "user_id", "conversation_id"):
+        assert line.call.request["metadata"][name] == first.request["metadata"][name]

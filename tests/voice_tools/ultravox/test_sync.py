@@ -2,6 +2,7 @@
 
 import copy
 import json
+import secrets
 
 import pytest
 from starlette.responses import JSONResponse
@@ -183,3 +184,9 @@ async def test_another_deployments_calls_page_nobody_here(sync, sandbox, griot, 
         await call.end("system_error")
     assert (len(await griot.reports()), len(await staging.reports())) == (0, 2)
     assert (await griot.operator("GET", "/api/stats")).json()["total"]["conversations"] == 0
+
+
+async def test_a_secret_that_ultravox_would_refuse_changes_nothing(griot, sandbox):
+    long = {"ULTRAVOX_WEBHOOK_SECRET": secrets.token_hex(61)}
+    result = await cli("ultravox", "sync", settings=griot.settings | long)
+    assert result.returncode and "120 characters" in result.stderr and sandbox.ultravox.changes == []
