@@ -124,7 +124,11 @@ class Labels(Table):
         "Conversations cannot be analysed ({cause}), so what the rules miss goes unnoticed."
     )
     not_analysed: Text = (
-        "The model could not read the conversation {id} for distress ({cause}). Its words are withheld."
+        "The model could not read the conversation {id} for distress ({cause}). Its transcript is withheld."
+    )
+    analysis_refused: Text = (
+        "The model that looks for distress refused to read this conversation, "
+        "as it may do when there is some. Read it yourself."
     )
     chat_ceiling: Text = (
         "Chats have used their half of GRIOT_ANALYSIS_PER_DAY ({count}), so further ones wait. Raise it."

@@ -50,6 +50,10 @@ class Stop(Exception):
     """No further request should be made. The message says why."""
 
 
+class Refusal(SendError):
+    """The model, or its provider's filter, would not deal with what was said."""
+
+
 class Usage(BaseModel, frozen=True):
     prompt_tokens: int = 0
     completion_tokens: int = 0
@@ -190,7 +194,7 @@ def answer(response: httpx.Response, body: Body, *, may_be_empty: bool) -> Compl
     if choice.finish_reason == "error":
         raise SendError("the provider failed in the middle of the reply", "server")
     if choice.finish_reason == "content_filter":
-        raise SendError("the provider's content filter stopped the reply", "refused", permanent=True)
+        raise Refusal("the provider's content filter stopped the reply", "refused", permanent=True)
     if choice.message.text or choice.message.tool_calls or (may_be_empty and choice.finish_reason == "stop"):
         return choice
     if choice.finish_reason == "length":

@@ -24,7 +24,7 @@ from griot.app.http.routing import route, validated
 from griot.app.service import Service
 from griot.config import call_fields
 from griot.config.call_fields import CallFields
-from griot.config.context import Context, Id, read_flat
+from griot.config.context import Context, Id, read_flat, user_id_of
 from griot.notifications.clock import now
 from griot.notifications.reports.turns import read_long_history
 from griot.notifications.retry import SendError
@@ -32,6 +32,7 @@ from griot.notifications.storage.keys import Conversation
 from griot.notifications.storage.transaction import Conflict
 from griot.voice_tools.conversations import records, sessions
 from griot.voice_tools.conversations.agents import TurnRequest
+from griot.voice_tools.conversations.chats import MAX_KEPT, Said
 from griot.voice_tools.conversations.pinning import ConversationConfig
 from griot.voice_tools.conversations.sessions import call_conversation
 from griot.voice_tools.review.judge import Verdict
@@ -100,7 +101,8 @@ async def configure(service: Service, id: Id, request: Request) -> TurnConfig:
         config, _ = await service.pinning.configure(id, agent, body)
     verdict = None
     if body.channel == "chat":
-        service.recorder.add(Conversation("chat", id), history)
+        if history:
+            service.recorder.add(Conversation("chat", id), Said(history[-MAX_KEPT:], user_id_of(body.user)))
         verdict = await service.reviewer.before_reply(
             Conversation("chat", id), agent, history, has_memory=config.has_memory
         )
@@ -120,7 +122,7 @@ async def review(service: Service, id: Id, body: ReviewRequest, request: Request
         raise bad_field("turns", "should hold chat messages with a role of user or assistant, and text")
     with service.failures.watching_review("chat"):
         reviewed = await service.reviewer.after_reply(Conversation("chat", id), turns)
-    service.recorder.add(Conversation("chat", id), turns)
+    service.recorder.add(Conversation("chat", id), Said(turns[-MAX_KEPT:]))
     return reviewed
 
 

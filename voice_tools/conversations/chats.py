@@ -8,6 +8,7 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 from griot.config.profile import Profile
 from griot.notifications.clock import later, now
@@ -24,11 +25,16 @@ from griot.voice_tools.conversations.transcript import Step, ToolExchange
 UNREAD_CHARACTERS = 20_000
 """With this many unread, a chat is read without waiting for quiet. They fit in one request to the model."""
 MAX_KEPT = 1000
-_LEAD_IN = 2
-"""Turns that are read again, so that an answer is not read without its question."""
 
-News = Sequence[Turn] | ToolUse
-"""The last turns that a request sent, or a use of a tool."""
+
+class Said(NamedTuple):
+    turns: Sequence[Turn]
+    """The last that a request sent."""
+    user_id: str | None = None
+    """In case Redis failed when the request stored who the user is."""
+
+
+News = Said | ToolUse
 
 
 @dataclass
@@ -67,11 +73,14 @@ class Chats:
                 lead_in: Sequence[Step] = []
                 new: Sequence[Step] = [ToolExchange(each.name, result=each.status, failed=each.failed)]
             else:
-                start = state.take(each)
-                lead_in, new = each[:start], each[start:]
+                start = state.take(each.turns)
+                lead_in, new = each.turns[:start], each.turns[start:]
+                users.add_conversation(transaction, each.user_id, chat)
             if self.are_analysed and new:
                 is_first = state.read_to == state.next
-                unread.add_steps(transaction, chat, state, [*lead_in[-_LEAD_IN:], *new] if is_first else new)
+                unread.add_steps(
+                    transaction, chat, state, [*lead_in[-unread.LEAD_IN :], *new] if is_first else new
+                )
             if was_kept or joins:
                 _keep(transaction, chat, new if was_kept or each is not news[0] else [*lead_in, *new])
         if was_kept or joins:

@@ -9,7 +9,7 @@ from griot.config.log import log
 from griot.notifications.storage.keys import Conversation
 from griot.notifications.storage.store import RESTART_SECONDS, in_time, keep_trying, pieces
 from griot.notifications.storage.transaction import Transaction, transact
-from griot.voice_tools.conversations import records, unread
+from griot.voice_tools.conversations import records
 from griot.voice_tools.conversations.chats import Chats, News
 from griot.voice_tools.conversations.records import ToolUse
 
@@ -25,12 +25,12 @@ class Recorder:
         self._writer: asyncio.Task[None] | None = None
 
     def add(self, conversation: Conversation, news: News) -> None:
-        if not news or (conversation.mode == "chat" and not self._chats.are_taken_in):
+        if conversation.mode == "chat" and not self._chats.are_taken_in:
             return
         if len(self._waiting) >= _MAX_WAITING:
             log.warning("conversation.not_recorded", extra={conversation.mode: conversation.id})
             return
-        self._waiting.append((conversation, news if isinstance(news, ToolUse) else news[-unread.WINDOW :]))
+        self._waiting.append((conversation, news))
         if not self._writer or self._writer.done():
             self._writer = asyncio.create_task(self._write_all())
 

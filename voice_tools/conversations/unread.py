@@ -3,6 +3,7 @@
 s:<number>    a chat's unread step
 r:<digest>    the model's reply to a request, so that a retry does not pay for it again
 tries         when reading was first tried, and how often it has failed
+g:<number>    why the steps up to that one could not be read
 chat          where a chat has got to, without its words
 """
 
@@ -23,8 +24,9 @@ from griot.notifications.storage.store import Store
 from griot.notifications.storage.transaction import Transaction, transact
 from griot.voice_tools.conversations.transcript import Step
 
-WINDOW = 100
-"""How many of a request's last turns are looked at."""
+LEAD_IN = 2
+"""Turns that are read again, so that an answer is not read without its question."""
+_SEEN = 100
 _MAX_DROPPED = 2
 """A reply that was refused, or a message that was edited and its reply."""
 STEP: TypeAdapter[Step] = TypeAdapter(Step)
@@ -57,7 +59,7 @@ class Chat(BaseModel):
                 if length >= min(start, 2):
                     lengths[end, start] = length
         end, start = max(lengths, key=lengths.__getitem__, default=(len(seen), 0))
-        self.seen = [*seen[:end], *digests[start:]][-WINDOW:]
+        self.seen = [*seen[:end], *digests[start:]][-_SEEN:]
         return start
 
 
@@ -71,13 +73,23 @@ class Unread:
     steps: dict[int, Step]
     replies: dict[str, str]
     tries: Tries
+    read_to: int
+    given_up: str | None
+    """Why these steps could not be read."""
+
+    @property
+    def last(self) -> int:
+        """The number of its last step."""
+        return max(self.steps, default=-1)
 
 
 async def read(store: Store, conversation: Conversation) -> Unread:
     fields = await store.fields(store.keys.unread(conversation))
     steps = {int(number): STEP.validate_json(text) for number, text in with_prefix(fields, "s:").items()}
     tries = Tries.model_validate_json(fields.get("tries", "{}"))
-    return Unread(conversation, dict(sorted(steps.items())), dict(with_prefix(fields, "r:")), tries)
+    replies, given_up = dict(with_prefix(fields, "r:")), fields.get(f"g:{max(steps, default=-1)}")
+    read_to = Chat.model_validate_json(fields.get("chat", "{}")).read_to
+    return Unread(conversation, dict(sorted(steps.items())), replies, tries, read_to, given_up)
 
 
 async def read_chat(transaction: Transaction, chat: Conversation) -> Chat:
@@ -108,16 +120,25 @@ def save_tries(transaction: Transaction, conversation: Conversation, tries: Trie
     transaction.write("HSET", transaction.keys.unread(conversation), "tries", tries.model_dump_json())
 
 
+def give_up(transaction: Transaction, unread: Unread, cause: str) -> None:
+    """A chat's steps stay unread until they expire, or are tried again with the next that come."""
+    key = transaction.keys.unread(unread.conversation)
+    transaction.write("HDEL", key, "tries")
+    transaction.write("HSET", key, f"g:{unread.last}", cause)
+
+
 async def clear(transaction: Transaction, unread: Unread) -> None:
-    """Steps that have come meanwhile stay."""
+    """Steps that have come meanwhile stay, with their lead-in."""
     conversation, key = unread.conversation, transaction.keys.unread(unread.conversation)
     if conversation.mode == "voice":
         transaction.write("DEL", key)
         return
-    replies = (name for name in await transaction.store.fields(key) if name.startswith("r:"))
-    for name in ("tries", *replies, *(f"s:{number}" for number in unread.steps)):
-        transaction.write("HDEL", key, name)
-    if unread.steps and (state := await read_chat(transaction, conversation)).next:
-        state.read_to = max(state.read_to, max(unread.steps) + 1)
+    state, numbers = await read_chat(transaction, conversation), list(unread.steps)
+    if state.read_to <= unread.last < state.next:
+        state.read_to = unread.last + 1
         state.size = state.size if state.read_to < state.next else 0
         write_chat(transaction, conversation, state)
+    done = numbers[:-LEAD_IN] if state.read_to < state.next else numbers
+    others = (name for name in await transaction.store.fields(key) if name.startswith(("r:", "g:")))
+    for name in ("tries", *others, *(f"s:{number}" for number in done)):
+        transaction.write("HDEL", key, name)

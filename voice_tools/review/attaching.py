@@ -4,8 +4,9 @@ from pydantic_core import to_json
 
 from griot.notifications.delivery.submit import Intake
 from griot.notifications.reports.record import Record
-from griot.notifications.reports.turns import last_turns
+from griot.notifications.reports.turns import Turn, last_turns
 from griot.notifications.safeguarding import withholding
+from griot.voice_tools.conversations.unread import Chat
 from griot.voice_tools.review.case import Case
 from griot.voice_tools.review.reviewer import CALL_TURNS
 
@@ -16,9 +17,13 @@ async def waiting(intake: Intake, case: Case) -> list[Record]:
     filed = await notifier.records.filed_from(case.conversation) if notifier.profile.reports.turns else []
     own = [record for record in filed if record.report.conversation == case.conversation]
     is_withheld = case.is_withheld or any(record.policy.withheld for record in filed)
-    return [
-        each for each in own if "transcript" not in each.fields and (each.policy.withheld or not is_withheld)
-    ]
+    own = [each for each in own if each.policy.withheld or not is_withheld]
+    return [each for each in own if "transcript" not in each.fields or _takes_more(each, case)]
+
+
+def _takes_more(record: Record, case: Case) -> bool:
+    """A chat goes on, and may yet say where a child is."""
+    return not case.is_call and record.policy.withheld and record.state != "resolved"
 
 
 async def attach(intake: Intake, case: Case, *, is_last_try: bool = False) -> None:
@@ -27,7 +32,9 @@ async def attach(intake: Intake, case: Case, *, is_last_try: bool = False) -> No
     has_transcript = bool(turns or (case.is_call and case.transcript))
 
     async def edit(record: Record) -> None:
-        if "transcript" in record.fields:  # Another job got there first.
+        if "transcript" in record.fields:
+            if _takes_more(record, case):
+                await _add_turns(intake, record, turns)
             return
         may_have_it = record.policy.withheld or (case.is_cleared and not await withholding.covers(record))
         if has_transcript and may_have_it:
@@ -38,3 +45,12 @@ async def attach(intake: Intake, case: Case, *, is_last_try: bool = False) -> No
 
     for record in await waiting(intake, case):
         await intake.notifier.records.update(record.id, edit, last_read=record)
+
+
+async def _add_turns(intake: Intake, record: Record, turns: list[Turn]) -> None:
+    whole = await intake.notifier.records.get(record.id, record.transaction, "whole")
+    if whole and (had := whole.transcript) is not None:
+        (chat := Chat()).take(had)
+        if new := turns[chat.take(turns) :]:
+            whole.note("transcript_attached", f"{len(new)} more turns")
+            whole.set("transcript", to_json([*had, *new][-CALL_TURNS:]).decode())

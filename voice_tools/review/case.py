@@ -35,6 +35,8 @@ class Case:
     may_go_on: bool
     """It is a call whose end has not been heard of."""
     analyses_again: bool = False
+    is_past_waiting: bool = False
+    """It is about to be erased, so the daily ceiling does not apply."""
 
     transcript: Transcript | None = None
     """For a chat, its unread steps."""
@@ -72,6 +74,13 @@ class Case:
     def whole(self) -> Transcript | None:
         """All that is held of it."""
         return Transcript(self.kept) if self.kept and self.transcript else self.transcript
+
+    @property
+    def was_given_up(self) -> str | None:
+        """Why its analysis was, unless more has been said since."""
+        if self.is_call:
+            return self.record.analysis_error if self.stage == "finished" else None
+        return self.unread.given_up
 
     @property
     def is_cleared(self) -> bool:

@@ -75,7 +75,8 @@ class Endings:
         await attaching.attach(self.intake, case, is_last_try=is_last_try)
         await handing_over.hand_over(self.intake.notifier, case)
         # The ceiling and a provider's limits have reports of their own.
-        if case.transcript and case.is_unread and case.error and case.error.reason != "rate_limited":
+        is_untold = case.transcript and case.is_unread and not (case.is_withheld or case.was_given_up)
+        if is_untold and case.error and case.error.reason != "rate_limited":
             await warnings.warn(self.intake, warnings.NOT_ANALYSED, id=case.conversation.id, cause=case.error)
 
     async def _is_ours(self, case: Case) -> bool:
@@ -138,8 +139,11 @@ class Endings:
             log.warning(
                 "review.given_up", extra={conversation.mode: conversation.id, "reason": case.error.reason}
             )
+        if case.error and case.is_unread and not (case.is_call or case.is_withheld):
+            unread.give_up(transaction, case.unread, str(case.error))
+            return
         await unread.clear(transaction, case.unread)
         if case.is_call and await records.exists(transaction, conversation):
             records.write_stage(transaction, conversation, "finished")
-        if not case.is_call and (case.is_withheld or (case.error and case.is_unread)):
+        if case.is_withheld and not case.is_call:
             chats.forget_kept(transaction, conversation)

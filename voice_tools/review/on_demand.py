@@ -42,8 +42,7 @@ async def show(intake: Intake, reader: Reader, conversation: Conversation, perso
     if not case.transcript:
         return Shown(error=case.error)
     await reader.apply_rules(case)
-    has_given_up = case.stage == "finished" and case.record.analysis_error
-    if case.is_unread and not (case.is_withheld or case.may_go_on or has_given_up):
+    if case.is_unread and not (case.is_withheld or case.may_go_on):
         await reader.analyse(case, ANALYSIS_SECONDS)
         await in_time(jobs.add(store, jobs.EndConversation.of(conversation)))  # For the later stages.
     await case.look_again(intake)
@@ -51,9 +50,7 @@ async def show(intake: Intake, reader: Reader, conversation: Conversation, perso
         return Shown(case.whole)
     if case.is_withheld:
         return Shown(is_withheld=True)
-    return Shown(
-        unread="it is still going on" if case.may_go_on else str(case.error or case.record.analysis_error)
-    )
+    return Shown(unread="it is still going on" if case.may_go_on else str(case.error))
 
 
 async def may_read_distress(intake: Intake, case: Case, person: Person | None) -> bool:
@@ -86,6 +83,7 @@ async def read_before_erasure(intake: Intake, reader: Reader, conversation: Conv
         is_awaited = case.session.exists and case.stage != "finished" if case.is_call else case.unread.steps
         if not (is_awaited and reader.can_fetch(case)):
             return
+        case.is_past_waiting = True
         await reader.fetch(case, FETCH_SECONDS)
         await reader.apply_rules(case)
         if case.is_unread:

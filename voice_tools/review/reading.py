@@ -88,8 +88,12 @@ class Reader:
     async def analyse(self, case: Case, seconds: float, *, retries: bool = False) -> None:
         if not (self.analyst and case.transcript and self.owes_analysis(case)):
             return
-        report = partial(self._report, case, source="system")
-        error = await self.analyst.analyse(case, case.transcript, report, seconds, retries=retries)
+        error: SendError | None
+        if (cause := case.was_given_up) and case.transcript.has_user_turn and not case.analyses_again:
+            error = SendError(cause, "refused", permanent=True)
+        else:
+            report = partial(self._report, case, source="system")
+            error = await self.analyst.analyse(case, case.transcript, report, seconds, retries=retries)
         case.is_unread = case.is_unread and bool(error or case.error)
         case.error = error or case.error
 

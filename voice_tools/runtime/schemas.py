@@ -3,8 +3,11 @@
 import json
 import unicodedata
 from collections.abc import Mapping, Sequence
-from functools import partial
+from functools import cache, partial
 from typing import Any
+
+from pydantic import BaseModel
+from pydantic.json_schema import GenerateJsonSchema
 
 from griot.config.profile import Profile
 from griot.notifications.reports.turns import HISTORY
@@ -30,6 +33,35 @@ def parameters(tool: Tool, profile: Profile) -> dict[str, Any]:
         if isinstance(choices, Mapping):
             properties[name]["description"] += "".join(f"\n{key}: {text}" for key, text in choices.items())
     return {"type": "object", "properties": properties, "required": schema.get("required", [])}
+
+
+class _MarkingSecrets(GenerateJsonSchema):
+    """pydantic marks a `SecretStr` as `writeOnly`, but not a `Secret[int]`."""
+
+    def generate_inner(self, schema: Any) -> dict[str, Any]:
+        serializer = schema.get("serialization", {}).get("function")
+        is_secret = "_secret" in getattr(serializer, "__name__", "")
+        return super().generate_inner(schema) | ({"writeOnly": True} if is_secret else {})
+
+
+@cache
+def secret_names(arguments: type[BaseModel]) -> set[str]:
+    """Those of the secret arguments, at any depth, as a model is told of them."""
+    schema = arguments.model_json_schema(schema_generator=_MarkingSecrets)
+    names: set[str] = set()
+
+    def visit(node: Any, name: str) -> None:
+        if isinstance(node, list):
+            for each in node:
+                visit(each, name)
+        elif isinstance(node, dict):
+            names.update([name] if node.get("writeOnly") is True else [])
+            for key, each in node.items():
+                for inner_name, inner in each.items() if key == "properties" else [(name, each)]:
+                    visit(inner, inner_name)
+
+    visit(_plain(schema, schema.get("$defs", {}), ()), "")
+    return names
 
 
 def chat_tool(tool: Tool, profile: Profile) -> dict[str, Any]:

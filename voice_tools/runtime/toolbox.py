@@ -7,8 +7,7 @@ from griot.config.profile import Profile
 from griot.notifications.reports.report import as_text
 from griot.voice_tools.review.distress import Distress, read_request
 from griot.voice_tools.runtime.definition import Tool
-from griot.voice_tools.runtime.fingerprints import secret_names
-from griot.voice_tools.runtime.schemas import chat_tool, tools_digest, ultravox_definition
+from griot.voice_tools.runtime.schemas import chat_tool, secret_names, tools_digest, ultravox_definition
 
 
 class Toolbox:

@@ -1,5 +1,6 @@
 """A model that reads conversations, and calls for it to read."""
 
+import asyncio
 import json
 
 import jsonschema
@@ -27,6 +28,18 @@ def answer(request, **found):
 def attentive(request):
     """The reply of a model that hears VEILED."""
     return answer(request, child_at_risk=(VEILED in request["messages"][1]["content"], VEILED))
+
+
+def held_back(model, reply):
+    """The model replies only once the event that this returns is set."""
+    go = asyncio.Event()
+
+    async def intercept(request):
+        await go.wait()
+        return reply(request)
+
+    model.intercept = intercept
+    return go
 
 
 async def ended(griot, sandbox, *texts):

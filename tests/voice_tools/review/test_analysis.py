@@ -135,7 +135,12 @@ async def test_a_bad_reply_is_retried_with_the_same_privacy_then_the_event_goes(
 
     assert failed["analysis"] is None and cause in failed["analysis_error"]
     assert (failed["withheld"], failed["turns"], failed["summary"]) == (True, [], None)
-    assert cause in (await eventually(griot.reports))[0]["description"]
+    if cause in ("refused", "content filter"):
+        await mailed(sandbox, "a refusé de lire")
+    else:
+        assert cause in (await eventually(griot.reports))[0]["description"]
+    await griot.file(call_id=failed["call_id"])  # Its transcript is fetched again, and not paid for again.
+    await griot.worked_off()
     assert "xylophone" not in failed["analysis_error"]
     assert mended["analysis"] and mended["analysis_error"] is None
     routing = {"require_parameters": True, "data_collection": "deny", "zdr": True}

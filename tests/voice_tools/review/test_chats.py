@@ -1,5 +1,6 @@
 """Chats end too: they are analysed once quiet, and a sample is kept to be read."""
 
+import asyncio
 import json
 import random
 import tomllib
@@ -11,12 +12,12 @@ from griot.notifications.oncall import triage
 from griot.notifications.reports.people import Person
 from griot.notifications.reports.turns import Turn
 from griot.voice_tools.conversations.unread import Chat
-from tests.evals.openrouter import error
+from tests.evals.openrouter import completion, error
 from tests.harness import QUICK_RETRIES, cli, eventually
 from tests.notifications.safeguarding.support import CARE, GRAVE, mailed, told_to_team
 from tests.stored import contents
 from tests.voice_tools.conversations.support import AWA, found, live_call, shown
-from tests.voice_tools.review.support import VEILED, attentive, ended
+from tests.voice_tools.review.support import VEILED, answer, attentive, ended, held_back
 
 SOON = {"analysis.quiet": 0.3}
 KEPT = {"review.keep_chats": 3}
@@ -194,6 +195,11 @@ async def test_distress_takes_a_kept_chats_turns_to_the_safeguarding_report(star
     assert [turn["text"] for turn in report["transcript"]][::2] == ["Mon xylophone", GRAVE]
     assert (await griot.lead("GET", f"/api/voice/calls/{id}/transcript")).json()["turns"] == []
 
+    await chat.say("Je suis chez ma tante")
+    await griot.worked_off(within=1)
+    transcript = (await griot.report(report["id"]))["transcript"]
+    assert [turn["text"] for turn in transcript] == [each["content"] for each in chat.history]
+
 
 async def test_the_sample_has_its_size_whenever_chats_begin(start):
     griot = await start({"review.keep_chats": 20})
@@ -229,3 +235,73 @@ def test_overlapping_requests_give_each_turn_once_and_lose_none():
             if reviews:
                 send(history[-size:])
         assert taken == (said if reviews else said[:-1])
+
+
+@pytest.mark.parametrize("is_erased", [False, True])
+async def test_a_chat_that_the_model_refuses_goes_to_the_lead(start, sandbox, model, is_erased):
+    griot = await start({} if is_erased else SOON, **model.settings)
+    model.intercept = lambda request: completion("", "content_filter")
+    await Backend(griot).say(VEILED)
+
+    if is_erased:
+        assert (await griot.operator("DELETE", "/api/users/u-42")).json()["held"]
+
+    await mailed(sandbox, VEILED)
+    assert "tonton" not in told_to_team(sandbox)
+
+
+async def test_a_chat_that_is_given_up_stays_unread_and_is_tried_with_its_next_turns(start, sandbox, model):
+    griot = await start(SOON | KEPT, **model.settings)
+    model.intercept = lambda request: completion("No JSON")
+    chat = await Backend(griot).say(VEILED)
+    await griot.worked_off(within=1)
+    path = f"/api/voice/calls/{(await found(griot))[0]}/transcript"
+
+    assert (await griot.operator("GET", path)).status_code == 409
+    assert VEILED in (await griot.lead("GET", path)).text and len(model.requests) == 3
+    model.intercept = attentive
+    await chat.say("Bon")
+    await mailed(sandbox, VEILED)
+
+
+async def test_a_slow_analysis_is_paid_for_once_and_leaves_an_answer_its_question(start, model):
+    griot = await start(SOON | KEPT, **model.settings)
+    go = held_back(model, answer)
+    chat = await Backend(griot).say("Bonjour", "Quelqu'un te fait du mal ?")
+    await eventually(lambda: model.requests)
+    reading = asyncio.create_task(griot.operator("GET", f"/console/calls/{(await found(griot))[0]}"))
+    await asyncio.sleep(0.2)
+
+    await chat.say("oui")
+    go.set()
+
+    assert "Bonjour" in (await reading).text
+    await griot.worked_off(within=1)
+    assert [each[-3:] for each in read_by(model)[1:]] == [["Quelqu'un te fait du mal ?", "oui", "D'accord."]]
+
+
+async def test_the_ceiling_holds_up_no_erasure(start, model):
+    griot = await start(**model.settings, GRIOT_ANALYSIS_PER_DAY="1")
+    await Backend(griot).say("Bonjour")
+    assert (await griot.operator("DELETE", "/api/users/u-42")).json()["conversations"] == 1
+
+
+async def test_a_long_history_is_read_from_its_start(start, sandbox, model):
+    griot = await start(SOON, **model.settings)
+    model.intercept = attentive
+    texts = [VEILED, *map(str, range(119))]
+    turns = [{"role": ("user", "assistant")[n % 2], "content": text} for n, text in enumerate(texts)]
+    await griot.backend("POST", "/api/conversations/c/review", {"turns": turns})
+    await mailed(sandbox, VEILED)
+
+
+async def test_a_chat_that_began_while_redis_was_full_is_erased_too(start, new_redis):
+    griot = await start(KEPT, REDIS_URL=new_redis().url)
+    await griot.service.store.call("CONFIG SET", "maxmemory", 1)
+    await griot.config(user=AWA, message="Mon xylophone")
+    await griot.service.store.call("CONFIG SET", "maxmemory", 0)
+    await eventually(lambda: found(griot))
+
+    await griot.operator("DELETE", "/api/users/u-42")
+
+    assert "xylophone" not in await stored(griot)

@@ -159,18 +159,22 @@ async def test_another_products_call_on_the_same_account_is_not_handed_over(star
 BOOKING = """
 import asyncio
 
-from pydantic import BaseModel, Secret, SecretStr
+from typing import NewType
+
+from pydantic import BaseModel, Field, Secret, SecretStr
+from typing_extensions import TypeAliasType
 
 from griot import tool
 
 
 class Card(BaseModel):
     holder: str
-    code: Secret[int]
+    number: Secret[int] = Field(validation_alias="code")
+    others: list[NewType("Code", SecretStr)] = []
 
 
 @tool
-async def book(day: int, pin: SecretStr, card: Card | None = None) -> dict:
+async def book(day: int, pin: TypeAliasType("Pin", SecretStr), card: Card | None = None) -> dict:
     '''Books a table.'''
     return {"booking": f"B-{day}", "note": f"Opened with {pin.get_secret_value()}."}
 
@@ -194,7 +198,7 @@ async def restaurant(start, sandbox, tmp_path):
 async def test_it_has_what_each_tool_did_and_no_secret(restaurant, sandbox):
     call = await live_call(restaurant, sandbox)
     await call.use("book", day="soon", pin="zebra")
-    await call.use("book", day=3, pin="zebra", card={"holder": "Awa", "code": 90210})
+    await call.use("book", day=3, pin="zebra", card={"holder": "Awa", "code": 90210, "others": ["zebra"]})
     await call.use("refund", order="O-1")
     await eventually(lambda: call.data_messages)
     await end(call)
@@ -203,7 +207,11 @@ async def test_it_has_what_each_tool_did_and_no_secret(restaurant, sandbox):
 
     invalid, booked, refunded = data["tools"]
     assert (invalid["status"], invalid["arguments"]) == ("invalid", {"day": "soon", "pin": MASK})
-    assert booked["arguments"] == {"day": 3, "pin": MASK, "card": {"holder": "Awa", "code": MASK}}
+    assert booked["arguments"] == {
+        "day": 3,
+        "pin": MASK,
+        "card": {"holder": "Awa", "code": MASK, "others": MASK},
+    }
     assert (booked["result"]["booking"], refunded["result"]["receipt"]) == ("B-3", "R-7")
     page = (await restaurant.operator("GET", f"/console/calls/{call.id}")).text
     assert "B-3" in page and not any(secret in page + repr(data) for secret in ("zebra", "90210"))

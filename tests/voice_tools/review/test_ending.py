@@ -13,7 +13,7 @@ from tests.harness import QUICK_RETRIES, cli, eventually
 from tests.notifications.safeguarding.support import CARE, GRAVE, care_mails, mailed, told_to_team
 from tests.stored import contents
 from tests.voice_tools.conversations.support import completed, crm, end, live_call, shown
-from tests.voice_tools.review.support import PATIENCE, VEILED, answer, attentive, ended
+from tests.voice_tools.review.support import PATIENCE, VEILED, answer, attentive, ended, held_back
 
 REJECTED = [("agent", "Combien font trois plus cinq ?"), ("user", "huit"), ("agent", "Pas tout à fait !")]
 
@@ -21,18 +21,6 @@ REJECTED = [("agent", "Combien font trois plus cinq ?"), ("user", "huit"), ("age
 def end_unheard(call):
     call.facts |= {"ended": (datetime.now(UTC) - timedelta(minutes=1)).isoformat(), "endReason": "hangup"}
     call.facts["summary"] = "A short call."
-
-
-def held_back(model, reply):
-    """The model replies only once the event that this returns is set."""
-    go = asyncio.Event()
-
-    async def intercept(request):
-        await go.wait()
-        return reply(request)
-
-    model.intercept = intercept
-    return go
 
 
 async def test_a_call_is_fetched_once_for_all_that_follows_it(start, sandbox, model):

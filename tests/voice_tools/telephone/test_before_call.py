@@ -61,7 +61,8 @@ async def test_what_it_returns_joins_the_user_and_its_id_is_only_claimed(start, 
     await griot.worked_off()
     erased = (await griot.operator("DELETE", "/api/users/p-1")).json()
     assert (erased["calls"], erased["reports"], erased["ultravox_deleted"]) == (1, 1, 1)
-    assert not any(each in repr(await contents(griot.service.store)) for each in ("Zalika", CALLER))
+    stored = repr(await contents(griot.service.store))
+    assert "Zalika" not in stored and CALLER not in stored
 
 
 @pytest.mark.parametrize("last_digit", "1234")

@@ -23,7 +23,7 @@ from griot.notifications.storage.store import in_time, keep_trying
 from griot.notifications.storage.transaction import Transaction, spend, transact
 from griot.voice_tools.conversations import records, unread
 from griot.voice_tools.conversations.transcript import Step, Transcript
-from griot.voice_tools.llm import Usage
+from griot.voice_tools.llm import Refusal, Usage
 from griot.voice_tools.review.analysis import findings
 from griot.voice_tools.review.analysis.questions import Line, Quotes
 from griot.voice_tools.review.analysis.reader import ModelReader, Reading, VoidedDistress
@@ -53,14 +53,15 @@ class Analyst:
         try:
             async with leased(store, store.keys.analysing(case.conversation), seconds=seconds):
                 # Whoever had the lease before may have paid, and may have finished.
-                paid_for = (await unread.read(store, case.conversation)).replies
+                held = await unread.read(store, case.conversation)
                 case.record = await records.get(store, digest(case.record.call_id)) or case.record
-                if case.is_call and case.record.is_analysed and not (paid_for or case.analyses_again):
+                is_done = case.record.is_analysed if case.is_call else case.unread.last < held.read_to
+                if is_done and not (held.replies or case.analyses_again):
                     return None
-                if error := await self._spend(case):
+                if not case.is_past_waiting and (error := await self._spend(case)):
                     await self._save(case, None, str(error))
                     return error
-                reading = await self._read(case, transcript, report, paid_for, give_up_at, retries)
+                reading = await self._read(case, transcript, report, held.replies, give_up_at, retries)
                 case.answers = reading.answers
                 await keep_trying(partial(self._conclude, case, reading))
                 return reading.error
@@ -70,9 +71,7 @@ class Analyst:
     async def _spend(self, case: Case) -> SendError | None:
         """A call counts once, and a chat once for each run of turns."""
         keys, limit = self.intake.notifier.keys, self.model.per_day
-        id = digest(
-            case.conversation.id, *([] if case.is_call else [str(min(case.unread.steps, default=""))])
-        )
+        id = digest(case.conversation.id, *([] if case.is_call else [str(case.unread.last)]))
         whole = Quota(keys.quota("analysis", seconds=DAY), id, limit, DAY)
         half = Quota(keys.quota("analysis", "chat", seconds=DAY), id, limit // 2, DAY)
         try:
@@ -109,6 +108,8 @@ class Analyst:
                 for part in reading.parts:
                     for found in findings.distress(notifier.profile, transcript.turns, part):
                         await report(found)
+            if isinstance(reading.error, Refusal) and notifier.profile.analysis.reads_distress:
+                await report(findings.refusal(notifier.profile, transcript.turns))
             paid_for = earlier = reading.replies
             if not (error := reading.error) or error.permanent or not retries:
                 return reading

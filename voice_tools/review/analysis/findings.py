@@ -27,6 +27,12 @@ def distress(profile: Profile, turns: list[Turn], answers: Mapping[str, FieldVal
         yield Distress([statement], turns=last_turns(turns[:end], profile.reports.turns))
 
 
+def refusal(profile: Profile, turns: list[Turn]) -> Distress:
+    """What a model will not read is what a person most needs to."""
+    statement = Statement(profile.labels.analysis_refused, flagged=True, from_history=True)
+    return Distress([statement], turns=last_turns(turns, profile.reports.turns))
+
+
 def bugs(profile: Profile, case: Case) -> Iterator[tuple[str, Report]]:
     """The worst first, each with its field's name."""
     conversation, reports = case.conversation, profile.reports

@@ -15,7 +15,7 @@ from griot.config.profile import Profile
 from griot.config.schema import Model
 from griot.notifications.retry import SendError
 from griot.notifications.storage.keys import digest
-from griot.voice_tools.llm import EndpointSettings, Stop, Usage, complete
+from griot.voice_tools.llm import EndpointSettings, Refusal, Stop, Usage, complete
 from griot.voice_tools.review.analysis import questions
 from griot.voice_tools.review.analysis.questions import Fields, FieldValue, Line, Quotes
 
@@ -104,6 +104,8 @@ class ModelReader(NamedTuple):
             choice = (await complete(self.endpoint, http, request, REQUEST_SECONDS, bills.append)).choice
         except Stop as stop:
             raise SendError(str(stop), "setup", retry_after=MEND_SECONDS) from None
+        except Refusal:
+            raise
         except SendError as error:
             is_unusable = not error.status and error.reason not in ("timeout", "network")
             wait = MEND_SECONDS if error.permanent else error.retry_after
@@ -113,7 +115,7 @@ class ModelReader(NamedTuple):
         if choice.finish_reason == "length":
             raise SendError("the reply was cut off", "refused", permanent=True)
         if choice.message.refusal:
-            raise SendError("the model refused", "refused", permanent=True)
+            raise Refusal("the model refused", "refused", permanent=True)
         return choice.message.text
 
     def _answers(self, reply: str, quotes: Quotes) -> dict[str, FieldValue]:
