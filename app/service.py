@@ -35,6 +35,7 @@ from griot.voice_tools.conversations.export import UserData, export_user
 from griot.voice_tools.conversations.pinning import Pinning
 from griot.voice_tools.conversations.pools import Pools
 from griot.voice_tools.conversations.recorder import Recorder
+from griot.voice_tools.conversations.trials import Trials
 from griot.voice_tools.conversations.users import User, holdings, identify
 from griot.voice_tools.review.analysis.analyst import Analyst
 from griot.voice_tools.review.ending import Endings
@@ -98,7 +99,8 @@ class Service:
         self.endings = Endings(self.intake, self.ultravox, self.reader, self.failures)
         self.agents = Agents(self.toolbox, settings)
         self.pools = Pools(self.store, self.profile)
-        self.pinning = Pinning(self.store, self.agents, self.pools)
+        self.trials = Trials(self.store, self.agents)
+        self.pinning = Pinning(self.store, self.agents, self.pools, self.trials)
         self.creator = Creator(self.intake, self.pinning, self.ultravox)
         lookup, dial_from = Lookup(self.toolbox, self.tool_state, self.runs), configuration.dialling.dial_from
         self.telephone = Telephone(
@@ -120,8 +122,9 @@ class Service:
         async with aclosing(self):
             self._background.append(asyncio.create_task(self.durability.watch()))
             if web:
-                await self.pools.refresh_if_possible()
-                self._background += map(asyncio.create_task, [self.pools.follow(), self.reviewer.warm_up()])
+                await asyncio.gather(self.pools.refresh_if_possible(), self.trials.refresh_if_possible())
+                following = [self.pools.follow(), self.trials.follow(), self.reviewer.warm_up()]
+                self._background += map(asyncio.create_task, following)
             if worker:
                 self.worker = Worker(self.notifier, self._run_job, self.settings.heartbeat_seconds)
                 self._working = asyncio.create_task(self.worker.run())
@@ -175,7 +178,7 @@ class Service:
             case jobs.FinishErasure():
                 await delete_held(self.notifier, self.ultravox, job)
             case jobs.CompareVariants():
-                await compare_variants(self.intake, self.pools)
+                await compare_variants(self.intake, self.pools, self.trials)
             case jobs.Housekeeping():
                 await run_housekeeping(self.intake, self.settings.heartbeat_url)
             case _:

@@ -19,6 +19,13 @@ class Traffic(NamedTuple):
     rate: float
     """The share of conversations that draw a report."""
     shares: tuple[float, ...] = (0.8, 0.2)
+    is_trial: bool = False
+    """If so, the last variant begins on day 0, and the first had its share until then."""
+
+    def a_day(self, variant: int, day: float) -> float:
+        if self.is_trial and day < 0:
+            return self.per_day * (variant == 0)
+        return self.per_day * self.shares[variant]
 
 
 class Alarm(NamedTuple):
@@ -30,12 +37,11 @@ def alarms(traffic: Traffic, times: float, days: int, seed: int) -> Iterator[Ala
     """After `DAYS` of equal variants, the last one's rate is `times` the rest's. Looks after each report."""
     chance = random.Random(seed)
     reports = []
-    for variant, share in enumerate(traffic.shares):
-        rate = traffic.per_day * share * traffic.rate
+    for variant in range(len(traffic.shares)):
         is_last = variant == len(traffic.shares) - 1
         for start, end, factor in ((-DAYS, 0, 1.0), (0, days, times if is_last else 1)):
-            at = float(start)
-            while (at := at + chance.expovariate(rate * factor)) < end:
+            at, rate = float(start), traffic.a_day(variant, start) * traffic.rate * factor
+            while rate and (at := at + chance.expovariate(rate)) < end:
                 reports.append((at + chance.expovariate(24 * 60 / MEAN_MINUTES_TO_REPORT), variant))
 
     reported = [[0] * (DAYS + days + 1) for _ in traffic.shares]
@@ -44,15 +50,15 @@ def alarms(traffic: Traffic, times: float, days: int, seed: int) -> Iterator[Ala
         reported[variant][int(today)] += 1
         if 0 <= at < days:
             group = {
-                variant: _last_days(traffic.per_day * share, reported[variant][: int(today) + 1], elapsed)
-                for variant, share in enumerate(traffic.shares)
+                variant: _last_days(traffic, variant, reported[variant][: int(today) + 1], elapsed)
+                for variant in range(len(traffic.shares))
             }
             yield from (Alarm(at, each.variant) for each in excesses([group]))
 
 
-def _last_days(per_day: float, reported: list[int], elapsed: float) -> list[Day]:
-    whole = [Day(round(per_day), count) for count in reported[-DAYS:-1]]
-    return [*whole, Day(round(per_day * elapsed), reported[-1])]
+def _last_days(traffic: Traffic, variant: int, reported: list[int], elapsed: float) -> list[Day]:
+    whole = [Day(round(traffic.a_day(variant, day)), count) for day, count in enumerate(reported[:-1], -DAYS)]
+    return [*whole[1 - DAYS :], Day(round(traffic.a_day(variant, 0) * elapsed), reported[-1])]
 
 
 def months_with_a_false_alarm(traffic: Traffic, months: int) -> int:
@@ -77,6 +83,10 @@ def main() -> None:
         print(f"{traffic.per_day:,} conversations a day")
         print(f"  if equal: a false alarm in {months_with_a_false_alarm(traffic, months)} of {months} months")
         print(f"  fivefold: caught in {median:.0f} h at the median, {p90:.0f} h at p90")
+        hours = hours_to_catch(trial := traffic._replace(shares=(0.9, 0.1), is_trial=True), 5, months)
+        median, p90 = statistics.median(hours), statistics.quantiles(hours, n=10)[-1]
+        served = median / 24 * trial.per_day * trial.shares[-1]
+        print(f"  a fivefold trial at 10%: {median:.0f} h ({served:.0f} conversations), {p90:.0f} h at p90")
 
 
 if __name__ == "__main__":

@@ -19,18 +19,24 @@ from griot.config.page_words import PageWords, page_words
 from griot.config.pool import Pool
 from griot.config.prompts import SLOT, Prompt
 from griot.config.review import Wording
-from griot.config.schema import Agent, ProfileFile
+from griot.config.schema import Agent, ProfileFile, TrialEntry
 
 SHIPPED = Path(__file__).parent / "profiles"
 _SHARED = Path(__file__).parent / "defaults"
 """Holds the English `prompts` and `templates` that stand in for those that a profile lacks."""
-_NOT_OVERRIDDEN = ("tools", "chat_prompt", "voice_prompt", "ultravox")
+_NOT_OVERRIDDEN = ("tools", "chat_prompt", "voice_prompt", "ultravox", "before_call", "trial")
 _AGENT_OVERRIDES = [key for key in Agent.model_fields if key not in _NOT_OVERRIDDEN]
 
 
 def fill(sentence: str, **values: object) -> str:
     """Put values in a sentence's `{slots}`, in one pass: a value is never read as a slot."""
     return SLOT.sub(lambda slot: str(values.get(slot[1], slot[0])), sentence)
+
+
+def blocks_of(table: Agent | TrialEntry) -> dict[Mode, tuple[str, ...]]:
+    """For each mode that has some."""
+    named: dict[Mode, tuple[str, ...]] = {"chat": table.chat_prompt, "voice": table.voice_prompt}
+    return {mode: blocks for mode, blocks in named.items() if blocks}
 
 
 class WrongField(Exception):
@@ -103,9 +109,8 @@ class Profile(ProfileFile):
         found = ((name, each) for name in self.agents for each in conflicts(self.call_fields(name)))
         return [f"{self.file}: agents.{name}.ultravox: {each}" for name, each in found]
 
-    def prompt(self, agent: str, mode: Mode, tools: Collection[str]) -> Prompt:
-        """The agent's blocks for a mode, then the block of each of its `tools` that has one."""
-        own = self.agents[agent].chat_prompt if mode == "chat" else self.agents[agent].voice_prompt
+    def prompt(self, own: Collection[str], tools: Collection[str]) -> Prompt:
+        """An agent's own blocks, then the block of each of its `tools` that has one."""
         blocks = [*own, *(block for name in tools if (block := self.tools[name].prompt))]
         return Prompt(
             stable="\n\n".join(map(self.block, blocks)),
@@ -232,8 +237,9 @@ def _broken_references(profile: Profile) -> Iterator[tuple[str, str]]:
     for name, agent in profile.agents.items():
         references.append((f"agents.{name}.tools", agent.tools, "tools", profile.tools))
         references.append((f"agents.{name}.before_call", [agent.before_call], "tools", profile.tools))
-        blocks += [(f"agents.{name}.chat_prompt", block) for block in agent.chat_prompt]
-        blocks += [(f"agents.{name}.voice_prompt", block) for block in agent.voice_prompt]
+        for key, entry in ((f"agents.{name}", agent), (f"agents.{name}.trial", agent.trial)):
+            for mode, own in blocks_of(entry).items() if entry else ():
+                blocks += [(f"{key}.{mode}_prompt", block) for block in own]
 
         added: Any = agent.ultravox.get("selectedTools") or ()
         for clash in sorted(set(agent.tools) & set(map(tool_name, added))):

@@ -34,6 +34,19 @@ Model = Annotated[Text, AfterValidator(model_name)]
 PoolText = Annotated[str, AfterValidator(lambda text: str(Pool.parse(text)) if text.strip(", ") else "")]
 
 
+class TrialEntry(Table):
+    share: float = Field(ge=0, le=100)
+    """The percentage of new conversations that get these blocks in place of the agent's."""
+    chat_prompt: tuple[Text, ...] = ()
+    voice_prompt: tuple[Text, ...] = ()
+
+    @model_validator(mode="after")
+    def _has_blocks(self) -> Self:
+        if not (self.chat_prompt or self.voice_prompt):
+            raise ValueError("give chat_prompt, voice_prompt or both")
+        return self
+
+
 class Agent(Table):
     llm_model: Model | None = None
     llm_model_pool: PoolText = ""
@@ -53,11 +66,14 @@ class Agent(Table):
     chat_prompt: tuple[Text, ...] = ()
     voice_prompt: tuple[Text, ...] = Field(min_length=1)
     ultravox: CallFields = {}
+    trial: TrialEntry | None = None
 
     @model_validator(mode="after")
     def _chat_is_whole_or_absent(self) -> Self:
         if self.chat_prompt and not (self.llm_model or self.llm_model_pool):
             raise ValueError("llm_model is required with a chat_prompt")
+        if self.trial and self.trial.chat_prompt and not self.chat_prompt:
+            raise ValueError("its trial has a chat_prompt, so it needs one of its own to compare with")
         return self
 
     @model_validator(mode="after")

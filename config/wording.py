@@ -113,6 +113,7 @@ class Labels(Table):
         "against {others_reported} of {others_conversations} for the others."
     )
     alarm_withdrawn: Text = "It now gets no new conversations. The console can undo that."
+    alarm_stopped: Text = "Its trial is stopped. The console can resume it."
     answer_rejected: Text = "A right answer was rejected or disputed: {computation}"
     complaint: Text = "The user says that something is broken, and no report followed. {quote}"
     analysis_found: Text = "A model that read the conversation found this: {question}. {quote}"

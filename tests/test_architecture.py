@@ -49,7 +49,7 @@ def test_redis_commands_are_written_only_where_a_stored_thing_is_defined():
         ),
         *(
             f"voice_tools/conversations/{name}.py"
-            for name in ("records", "search", "pools", "sessions", "pins", "chats", "unread")
+            for name in ("records", "search", "pools", "sessions", "pins", "chats", "unread", "trials")
         ),
     }
 

@@ -7,7 +7,7 @@ import typer
 import uvloop
 
 from griot.app import __version__, logs, processes, traces
-from griot.app.cli import calls, evals, pool, profile, reports, ultravox, users
+from griot.app.cli import calls, evals, pool, profile, reports, trial, ultravox, users
 from griot.app.doctor import run_checks
 from griot.config.env import Env
 from griot.notifications import signing
@@ -21,6 +21,7 @@ app = typer.Typer(
 app.add_typer(reports.app, name="reports")
 app.add_typer(calls.app, name="calls")
 app.add_typer(pool.app, name="pool")
+app.add_typer(trial.app, name="trial")
 app.add_typer(users.app, name="users")
 app.add_typer(profile.app, name="profile")
 app.add_typer(ultravox.app, name="ultravox")

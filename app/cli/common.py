@@ -19,7 +19,7 @@ from griot.notifications.oncall.triage import UnreadableRecord
 from griot.notifications.reports.people import NotAllowed, Person
 from griot.notifications.reports.period import Period
 from griot.notifications.storage.store import RedisRefused, StoreError
-from griot.voice_tools.conversations.agents import NotConfigured
+from griot.voice_tools.conversations.agents import Agents, NotConfigured
 from griot.voice_tools.conversations.users import UnclearUser
 from griot.voice_tools.review.on_demand import NotRead
 
@@ -32,6 +32,13 @@ Cursor = Annotated[str | None, typer.Option(help="Where the last page said to go
 Safeguarding = Annotated[
     bool, typer.Option("--safeguarding", help="Take the safeguarding role, which shows words of distress.")
 ]
+
+
+def put_on_trial(agents: Agents, agent: str) -> None:
+    """For `--trial`."""
+    if not (trial := agents.trials.get(agent)):
+        fail(f"--trial: the agent {agent} has none. Add [agents.{agent}.trial] to the profile.")
+    agents.prompts |= {(agent, mode): prompt for mode, prompt in trial.prompts.items()}
 
 
 def at_keyboard(safeguarding: bool = False) -> Person:

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from griot.app.cli.common import at_keyboard, fail, with_service
+from griot.app.cli.common import at_keyboard, fail, put_on_trial, with_service
 from griot.app.configuration import offline_agents
 from griot.app.service import Service
 from griot.config.env import Env
@@ -48,6 +48,7 @@ def run_suite(
     judge: Annotated[
         str | None, typer.Option(parser=model_name, metavar="NAME", help="The model that judges tone.")
     ] = None,
+    trial: Annotated[bool, typer.Option("--trial", help="Play the prompt of the agent's trial.")] = False,
     baseline: Baseline = None,
     tolerance: Tolerance = 2,
     max_cost: Annotated[float, typer.Option(min=0, help="Dollars after which no request starts.")] = 5,
@@ -69,6 +70,8 @@ def run_suite(
         agent = agents.profile.agent_name(agent)
     except WrongField as error:
         fail(f"--{error}")
+    if trial:
+        put_on_trial(agents, agent)
     if not (known := suite.of_agent(agent)):
         fail(f"The suite has no case for the agent {agent}.")
     if not set(case or ()) <= set(known):

@@ -8,11 +8,12 @@ from typing import Annotated
 
 import typer
 
-from griot.app.cli.common import fail, print_json, with_service
+from griot.app.cli.common import fail, print_json, put_on_trial, with_service
 from griot.app.configuration import offline_agents
 from griot.config.context import Context, Mode
 from griot.config.env import Env
 from griot.config.profile import SHIPPED, WrongField, load_profile, shipped_profiles
+from griot.config.prompts import Prompt
 from griot.notifications.channels.whatsapp import content_template, template_objections
 from griot.notifications.http import new_client
 from griot.notifications.reports.kinds import SAFEGUARDING
@@ -33,6 +34,7 @@ app = typer.Typer(
 def show(
     agent: Annotated[str | None, typer.Option(help="Default: the profile's default agent.")] = None,
     channel: Annotated[Mode, typer.Option()] = "voice",
+    trial: Annotated[bool, typer.Option("--trial", help="Print the prompt of the agent's trial.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print it all as one JSON object.")] = False,
 ) -> None:
     """Print an agent's pools, its assembled prompt with its version, and its tools' JSON."""
@@ -41,16 +43,26 @@ def show(
         name = agents.profile.agent_name(agent)
     except WrongField as error:
         fail(f"--{error}")
+    if trial:
+        put_on_trial(agents, name)
     if not (prompt := agents.prompts.get((name, channel))):
         fail(f"--channel: the agent {name} has no chat_prompt.")
     tools = agents.chat_tools[name] if channel == "chat" else agents.voice_tools(name)
     if as_json:
         pools = {mode: str(pool) for mode, pool in agents.profile.agents[name].pools.items()}
-        shown = {"agent": name, "channel": channel, "pools": pools, "prompt_version": prompt.version}
+        shown: dict[str, object] = {
+            "agent": name,
+            "channel": channel,
+            "pools": pools,
+            "prompt_version": prompt.version,
+        }
+        shown |= {"trial": _trial_line(agents, name)}
         print_json(shown | {"prompt": f"{prompt.stable}\n\n{prompt.guest}", "tools": tools})
         return
     for each, pool in agents.profile.agents[name].pools.items():
         typer.echo(f"# {name} {each} pool: {pool}")
+    if line := _trial_line(agents, name):
+        typer.echo(f"# {name} trial: {line}" + ("" if trial else ". Add --trial to see it."))
     typer.echo(f"\n# {name} {channel} prompt, version {prompt.version}\n\n{prompt.stable}\n\n{prompt.guest}")
     typer.echo(f"\n# {name} {channel} tools\n")
     print_json(tools)
@@ -65,14 +77,29 @@ def check() -> None:
         for mode in agent.pools:
             typer.echo(f"  {mode:5}  prompt {agents.prompts[name, mode].version}  pool {agent.pools[mode]}")
         if "chat" in agent.pools:
-            _print_cached_prefix(agents, name)
+            _print_cached_prefix(agents, name, agents.prompts[name, "chat"])
+        if line := _trial_line(agents, name):
+            typer.echo(f"  trial  {line}")
+        if name in agents.trials and (tried := agents.trials[name].prompts.get("chat")):
+            _print_cached_prefix(agents, name, tried)
     if conflicts := agents.profile.call_conflicts:
         fail("\n".join(conflicts))
     typer.echo(f"The profile {agents.profile.name} is sound.")
 
 
-def _print_cached_prefix(agents: Agents, name: str) -> None:
-    tokens = estimate_prefix_tokens(agents.prompts[name, "chat"].stable, agents.chat_tools[name])
+def _trial_line(agents: Agents, name: str) -> str | None:
+    if not (trial := agents.trials.get(name)):
+        return (
+            "its blocks are the agent's own, so it can be removed"
+            if agents.profile.agents[name].trial
+            else None
+        )
+    versions = " and ".join(f"{mode} prompt {prompt.version}" for mode, prompt in trial.prompts.items())
+    return f"{trial.share:g}% of new conversations get {versions}"
+
+
+def _print_cached_prefix(agents: Agents, name: str, prompt: Prompt) -> None:
+    tokens = estimate_prefix_tokens(prompt.stable, agents.chat_tools[name])
     typer.echo(f"  cache  the chat prefix is about {tokens:,} tokens (a low estimate)")
     for model in agents.profile.agents[name].pools["chat"].models:
         if (minimum := cache_minimum(model)) and tokens < minimum:

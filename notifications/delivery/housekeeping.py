@@ -36,8 +36,8 @@ async def run_housekeeping(intake: Intake, heartbeat_url: str | None) -> None:
     await _review_unreadable(notifier)
     await index.trim(notifier.store)
     await workers.remove_dead(notifier.store)
-    pools = notifier.keys.pools  # Every key expires, but an override must last until it is undone.
-    await notifier.store.call("EXPIRE", pools.name, pools.seconds)
+    for key in (notifier.keys.pools, notifier.keys.stopped_trials):  # They must last until they are undone.
+        await notifier.store.call("EXPIRE", key.name, key.seconds)
 
     state = await health.health(notifier)
     for id in state.dead_safeguarding:  # In case its job was lost.

@@ -111,14 +111,14 @@ def figures(daily: Mapping[Cohort, Counts], today: date, days: int) -> Figures:
             by_version[cohort.model, cohort.prompt_version].setdefault(end, Counter()).update(counts)
 
     def point(end: date, counts: Counts) -> Point:
-        return Point(start=max(end - timedelta(step - 1), start), end=end, **dict(_rate(counts)))
+        return Point(start=max(end - timedelta(step - 1), start), end=end, **dict(rate(counts)))
 
     series = [
         Series(
             model=model,
             prompt_version=version,
             points=[point(*each) for each in steps.items()],
-            **dict(_rate(sum(steps.values(), Counter()))),
+            **dict(rate(sum(steps.values(), Counter()))),
         )
         for (model, version), steps in reversed(by_version.items())
     ]
@@ -128,17 +128,17 @@ def figures(daily: Mapping[Cohort, Counts], today: date, days: int) -> Figures:
         start=start,
         end=today,
         step_days=step,
-        total=_rate(total),
+        total=rate(total),
         series=sorted(series, key=lambda each: not each.conversations),
         quizzes=[_corrections(model, counts) for model, counts in by_model.items() if counts["quizzes"]],
     )
 
 
-def _rate(counts: Counts) -> Rate:
+def rate(counts: Counts) -> Rate:
     reports, conversations = counts["reports"], counts["conversations"]
-    rate = _scaled(1000 / conversations, reports, *poisson_interval(reports)) if conversations else None
+    scaled = _scaled(1000 / conversations, reports, *poisson_interval(reports)) if conversations else None
     return Rate(
-        conversations=conversations, reports=reports, automatic=counts["automatic"], per_thousand=rate
+        conversations=conversations, reports=reports, automatic=counts["automatic"], per_thousand=scaled
     )
 
 

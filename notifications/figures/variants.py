@@ -127,6 +127,17 @@ def remove_report(transaction: Transaction, report: Report) -> None:
         transaction.write("ZREM", transaction.keys.reported(*variant), _digest_of_conversation(report))
 
 
+def start_afresh(transaction: Transaction, variant: Variant) -> None:
+    """Arm its alarm again, and forget the evidence that would set it off at once."""
+    keys = transaction.keys
+    for key in (keys.alarm(*variant, days=DAYS), keys.reported(*variant)):
+        transaction.write("DEL", key)
+    for back in range(DAYS):
+        transaction.write(
+            "HDEL", keys.variants(transaction.at.date() - timedelta(back)), to_json(variant).decode()
+        )
+
+
 async def rivals(store: Store) -> list[dict[Variant, list[Day]]]:
     """Each set of two or more variants that can be compared, with their last `DAYS` days, oldest first."""
     today = now().astimezone(UTC).replace(hour=0, minute=0, second=0, microsecond=0)

@@ -86,6 +86,8 @@ class Keys:
         """Sorted set: summaries, by when they expire."""
         self.pools = self._shared("pools", 400 * DAY)
         """Hash: by `<agent>:<mode>`, the pools that an operator has overridden. Housekeeping renews it."""
+        self.stopped_trials = self._shared("stopped-trials", 400 * DAY)
+        """Hash: by a trial's version, who stopped it and when. Housekeeping renews it too."""
         self.screenshots = self._shared("screenshots", self.retention)
         """Hash: the reports that may still hold a screenshot, with its size."""
         self.probe = self._shared("probe", 60)
@@ -195,6 +197,10 @@ class Keys:
         """Hash: a day's new conversations by agent, channel, and model or prompt version."""
         return Key(f"{self._core}:arms:{day}", self._variants, sliding=False, statistic=True)
 
+    def alarm(self, *variant: str, days: int) -> Key:
+        """Hash: the quota of a variant's one alarm."""
+        return self.quota("alarm", *variant, seconds=days * DAY)
+
     def reported(self, *variant: str) -> Key:
         """Sorted set: digests of a variant's conversations that drew a report, by when they first did."""
         return Key(f"{self._core}:reported:{digest(*variant)}", self._variants, statistic=True)
@@ -210,7 +216,7 @@ class Keys:
         return Key(f"{self.root}:chat:{{{digest(conversation.id)}}}", self._context)
 
     def pin(self, conversation_id: str) -> Key:
-        """Hash: a conversation's model, by agent and channel."""
+        """Hash: a conversation's model, by agent and channel, and the trials that it is in."""
         return Key(f"{self.root}:pin:{{{digest(conversation_id)}}}", self._pin)
 
     def commit(self, id: str, beside: Key) -> Key:

@@ -65,3 +65,18 @@ async def test_wrong_settings_are_listed_together(router, tmp_path):
     done = await cli("eval", "run", "--out", tmp_path, settings=settings)
     assert done.returncode == 2
     assert "OPENROUTER_API_KEY" in done.stderr and "DEBLO_K12_REASONING_EFFORT" in done.stderr
+
+
+async def test_a_trial_is_played_and_compared_with_the_usual_prompt(router, tmp_path):
+    profile = edited_profile(tmp_path / "p", {"agents.k12.trial": {"share": 10, "chat_prompt": ["short"]}})
+    (profile / "prompts/short.txt").write_text("Sois bref.")
+    settings, command = router.settings | {"GRIOT_PROFILE": str(profile)}, ("eval", "run", "--case", "core")
+    command += ("--model", "good", "--out")
+    await cli_process(*command, tmp_path / "usual", settings=settings)
+    usual, router.requests[:] = json.dumps(router.requests), []
+
+    tried = await cli_process(
+        *command, tmp_path / "new", "--trial", "--baseline", tmp_path / "usual", settings=settings
+    )
+
+    assert tried.returncode == 0 and "Sois bref." in json.dumps(router.requests) and "Sois bref." not in usual

@@ -2,7 +2,7 @@
 
 import hmac
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Protocol
+from typing import Annotated, Any, Literal, NamedTuple, Protocol
 
 from pydantic import BaseModel, BeforeValidator, Field
 
@@ -11,13 +11,15 @@ from griot.config.call_fields import CallFields
 from griot.config.context import CLAIMED_ID, Context, Mode, OptionalId, User
 from griot.config.effort import Choice
 from griot.config.env import Lower
-from griot.config.profile import Profile, WrongField
+from griot.config.profile import Profile, WrongField, blocks_of
 from griot.config.prompts import Prompt
+from griot.config.schema import Agent, TrialEntry
 from griot.config.settings import Settings
 from griot.config.text import clean
 from griot.notifications.clock import now
 from griot.notifications.reports.report import AnyText
 from griot.notifications.reports.turns import MAX_TURN, Turn, read_long_history, read_turns
+from griot.notifications.storage.keys import digest
 from griot.voice_tools.conversations.openrouter import MAX_TOKENS, takes_temperature
 
 TOOL_SECRET = "toolSecret"
@@ -69,6 +71,17 @@ def auth_tokens(secret: str) -> dict[str, str]:
     return {TOOL_SECRET: secret}
 
 
+class Trial(NamedTuple):
+    version: str
+    """Of its own blocks alone, so that an edit to a tool does not undo its stop."""
+    share: float
+    prompts: dict[Mode, Prompt]
+
+    def draws(self, conversation_id: str) -> bool:
+        """By another hash than the model's."""
+        return int(digest("trial", conversation_id), 16) % 10_000 < self.share * 100
+
+
 class Agents:
     def __init__(self, tools: Tools, settings: Settings) -> None:
         self.profile = profile = tools.profile
@@ -76,11 +89,29 @@ class Agents:
         self._settings = settings
         self.chat_tools = {agent: list(map(tools.for_chat, tools.names(agent))) for agent in profile.agents}
         self.prompts: dict[tuple[str, Mode], Prompt] = {}
-        for agent in profile.agents:
-            for mode in profile.agents[agent].pools:
-                text = profile.prompt(agent, mode, tools.names(agent))
-                self.prompts[agent, mode] = text.with_tools(tools.digest(agent))
+        self.trials: dict[str, Trial] = {}
+        for name, agent in profile.agents.items():
+            self.prompts |= {(name, mode): prompt for mode, prompt in self._assemble(name, agent).items()}
+            if not agent.trial:
+                continue
+            # Blocks that the agent has adopted are on trial no more.
+            tried = {
+                mode: each
+                for mode, each in self._assemble(name, agent.trial).items()
+                if each.version != self.prompts[name, mode].version
+            }
+            own = [
+                f"{mode} {profile.block(block)}" for mode in tried for block in blocks_of(agent.trial)[mode]
+            ]
+            if tried:
+                self.trials[name] = Trial(digest(name, *own)[:12], agent.trial.share, tried)
         self._voice_tools: dict[str, list[dict[str, Any]]] = {}
+
+    def _assemble(self, agent: str, table: Agent | TrialEntry) -> dict[Mode, Prompt]:
+        names, told = self.tools.names(agent), self.tools.digest(agent)
+        return {
+            mode: self.profile.prompt(own, names).with_tools(told) for mode, own in blocks_of(table).items()
+        }
 
     def effort(self, agent: str, turn: TurnRequest) -> Choice:
         message = turn.message or "".join(

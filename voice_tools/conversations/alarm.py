@@ -10,23 +10,24 @@ from griot.notifications.figures import variants
 from griot.notifications.figures.variants import DAYS, Excess, Variant, excesses
 from griot.notifications.reports.report import MODEL_ALARM, draft
 from griot.notifications.reports.submission import Submission
-from griot.notifications.storage.keys import DAY
 from griot.notifications.storage.quota import Quota
 from griot.notifications.storage.transaction import is_spent
 from griot.voice_tools.conversations.pools import Pools
+from griot.voice_tools.conversations.trials import Trials
 
 
-async def compare_variants(intake: Intake, pools: Pools) -> None:
+async def compare_variants(intake: Intake, pools: Pools, trials: Trials) -> None:
     """The job."""
     store = intake.notifier.store
     for excess in excesses(await variants.rivals(store)):
-        key = store.keys.quota("alarm", *excess.variant, seconds=DAYS * DAY)
-        once = Quota.once(key)
+        once = Quota.once(store.keys.alarm(*excess.variant, days=DAYS))
         if not await is_spent(store, once):  # Else an operator may have undone the withdrawal.
-            await _raise_alarm(intake, pools, excess, once)
+            await _raise_alarm(intake, pools, trials, excess, once)
 
 
-async def _raise_alarm(intake: Intake, pools: Pools, excess: Excess[Variant], once: Quota) -> None:
+async def _raise_alarm(
+    intake: Intake, pools: Pools, trials: Trials, excess: Excess[Variant], once: Quota
+) -> None:
     profile, (variant, own, others) = intake.notifier.profile, excess
     labels = profile.labels
     text = fill(
@@ -43,6 +44,8 @@ async def _raise_alarm(intake: Intake, pools: Pools, excess: Excess[Variant], on
         with suppress(WrongField):  # It has left the pool, or is the last one in it.
             await pools.withdraw(variant.agent, variant.mode, variant.value, by="alarm", at_once=False)
             text += f" {labels.alarm_withdrawn}"
+    elif agent and agent.withdraw_on_alarm and await trials.stop_if_it_is(variant):
+        text += f" {labels.alarm_stopped}"
     context = Context.model_validate({"agent": variant.agent, variant.trait: variant.value})
     report = draft(profile, context, "system", text, "high", rule=MODEL_ALARM)
     status, id, _ = await intake.submit(Submission(report, [once]))

@@ -18,6 +18,7 @@ from griot.notifications.storage.transaction import Transaction
 from griot.voice_tools.conversations import pins
 from griot.voice_tools.conversations.agents import Agents, TurnRequest
 from griot.voice_tools.conversations.pools import Pools
+from griot.voice_tools.conversations.trials import Trials
 
 _RENEW_PROMPT_SECONDS = 5
 
@@ -34,7 +35,8 @@ class ConversationConfig(BaseModel):
 
 
 class Pinning:
-    def __init__(self, store: Store, agents: Agents, pools: Pools) -> None:
+    def __init__(self, store: Store, agents: Agents, pools: Pools, trials: Trials) -> None:
+        self._trials = trials
         self._pools = pools
         self._store = store
         self._agents = agents
@@ -50,8 +52,11 @@ class Pinning:
         agents, mode = self._agents, turn.channel
         pool = self._pools.current(name, mode)
         agents.check(name, turn)
-        agent, prompt = agents.profile.agents[name], agents.prompts[name, mode]
-        dedicated = agent.dedicated_models.get(turn.modality or "") if mode == "chat" else None
+        dedicated = (
+            agents.profile.agents[name].dedicated_models.get(turn.modality or "") if mode == "chat" else None
+        )
+        choices = self._choices(name, mode, [] if dedicated else pool.models)
+        prompt = choices.on_trial if choices.trial and choices.trial.draws(id) else choices.usual
         model = dedicated or pool.pick(id)
         context = Context.model_construct(
             conversation_id=id, agent=name, user=turn.user, model=model, prompt_version=prompt.version
@@ -59,9 +64,7 @@ class Pinning:
         pinned = has_memory = False
         with suppress(StoreError, TimeoutError):
             async with asyncio.timeout(STORE_SECONDS):
-                context, prompt, has_memory = await self._pin(
-                    context, mode, prompt, [] if dedicated else pool.models, is_served
-                )
+                context, prompt, has_memory = await self._pin(context, choices, is_served)
                 pinned = not dedicated
 
         if mode == "chat":
@@ -83,20 +86,34 @@ class Pinning:
 
     async def count_call(self, context: Context) -> None:
         """Once Ultravox has created it, since refused calls would make a model look better."""
-        if prompt := self._agents.prompts.get((str(context.agent), "voice")):
-            await self._pin(context, "voice", prompt, [], is_served=True)
+        if context.agent in self._agents.profile.agents:
+            await self._pin(context, self._choices(str(context.agent), "voice", []), is_served=True)
+
+    async def old_prompts(self) -> list[str]:
+        """The versions that are no longer deployed, and that live conversations still have."""
+        tried = (prompt for trial in self._agents.trials.values() for prompt in trial.prompts.values())
+        return await pins.old_prompts(
+            self._store, {each.version for each in (*self._agents.prompts.values(), *tried)}
+        )
+
+    def _choices(self, agent: str, mode: Mode, pool: list[str]) -> pins.Choices:
+        trials = self._trials
+        return pins.Choices(
+            mode, pool, self._agents.prompts[agent, mode], trials.running(agent), trials.stops
+        )
 
     async def _pin(
-        self, wanted: Context, mode: Mode, deployed: Prompt, pool: list[str], is_served: bool
+        self, wanted: Context, choices: pins.Choices, is_served: bool
     ) -> tuple[Context, Prompt, bool]:
-        store, prompt, is_new = self._store, deployed, True
-        pinned = await pins.pin(store, wanted, mode, pool, keep_prompt=True, is_served=is_served)
+        store, is_new = self._store, True
+        pinned = await pins.pin(store, wanted, choices, keep_prompt=True, is_served=is_served)
+        prompt = choices.usual if pinned.deployed == choices.usual.version else choices.on_trial
         new_variants = [variant for variant in pinned.new_variants if variant.trait == "model"]
-        if (version := str(pinned.context.prompt_version)) != deployed.version:
-            prompt = _with_deployed_tools(await pins.read_prompt(store, version), deployed)
+        if (version := str(pinned.context.prompt_version)) != prompt.version:
+            prompt = _with_deployed_tools(await pins.read_prompt(store, version), prompt)
             if is_new := prompt.version != version:
-                wanted = wanted.model_copy(update={"prompt_version": prompt.version})
-                pinned = await pins.pin(store, wanted, mode, pool, keep_prompt=False, is_served=is_served)
+                choices = choices._replace(usual=prompt, trial=None)
+                pinned = await pins.pin(store, wanted, choices, keep_prompt=False, is_served=is_served)
 
         context, transaction = pinned.context, Transaction(store)
         users.add_conversation(

@@ -1,6 +1,7 @@
 """A conversation's stored model and prompt version, and the text of the prompts in use.
 
-`<slot>` is `<agent>:<mode>`. The pin is a hash of slot to model. The conversation's session holds:
+`<slot>` is `<agent>:<mode>`. The pin is a hash of slot to model, and of `trial:<agent>` to a trial's version.
+The conversation's session holds:
 
     p:<slot>               the prompt version, and when it was last served, in seconds
     <mode>                 the version and model last served
@@ -10,7 +11,7 @@
 """
 
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import compress
 from typing import NamedTuple
 
@@ -18,11 +19,12 @@ from pydantic_core import to_json
 
 from griot.config.context import Context, Mode
 from griot.config.prompts import Prompt
-from griot.notifications.clock import now
+from griot.notifications.clock import later, ms, now
 from griot.notifications.figures.variants import Variant
 from griot.notifications.storage.keys import HOUR, Conversation
 from griot.notifications.storage.store import Script, Store
 from griot.notifications.storage.transaction import Transaction
+from griot.voice_tools.conversations.agents import Trial
 
 PROMPT_IDLE_SECONDS = HOUR
 
@@ -42,19 +44,34 @@ local function choose_model()
   return turn.model
 end
 
+-- Only a conversation that is new to its agent joins a trial. Once that is stopped, it leaves for good.
+local function is_on_trial()
+  local field, chat, voice = 'trial:' .. turn.agent, turn.agent .. ':chat', turn.agent .. ':voice'
+  local joined, chat_model, voice_model = unpack(redis.call('HMGET', pin, field, chat, voice))
+  if joined and turn.stopped[joined] then
+    redis.call('HDEL', pin, field)
+    redis.call('HDEL', session, 'p:' .. chat, 'p:' .. voice)
+  elseif turn.is_drawn and not (joined or chat_model or voice_model) then
+    redis.call('HSET', pin, field, turn.trial)
+    return true
+  end
+  return joined == turn.trial
+end
+
 -- The last prompt stays until the conversation has been idle for a while.
-local function choose_version(last)
-  if not (last and turn.keep_prompt) then return turn.version end
+local function choose_version(last, deployed)
+  if not (last and turn.keep_prompt) then return deployed end
   local version, served_at = string.match(last, '(%S+) (%d+)')
   if turn.now - served_at < turn.idle_seconds then return version end
-  return turn.version
+  return deployed
 end
 
 local has = {}
 for _, field in ipairs(redis.call('HKEYS', session)) do has[string.sub(field, 1, 2)] = 1 end
 
+local deployed = is_on_trial() and turn.trial_prompt or turn.version
 local last, known_user = unpack(redis.call('HMGET', session, 'p:' .. slot, 'user'))
-local model, version = choose_model(), choose_version(last)
+local model, version = choose_model(), choose_version(last, deployed)
 local user = turn.user or known_user or 'null'
 local served = version .. ' ' .. model
 redis.call('HSET', session, 'p:' .. slot, version .. ' ' .. turn.now, turn.mode, served,
@@ -65,12 +82,31 @@ for _, field in ipairs({'s:' .. served, 'a:' .. slot .. ' ' .. model, 'a:' .. sl
 end
 redis.call('EXPIRE', pin, turn.pin_seconds)
 redis.call('EXPIRE', session, turn.session_seconds)
-return {model, version, user, has['s:'] or 0, has['m:'] or 0, unpack(firsts)}
+return {model, version, deployed, user, has['s:'] or 0, has['m:'] or 0, unpack(firsts)}
 """)
+
+
+class Choices(NamedTuple):
+    """What is deployed for an agent's chats or calls."""
+
+    mode: Mode
+    pool: Sequence[str]
+    """Empty for a turn whose model is given."""
+    usual: Prompt
+    trial: Trial | None
+    """While one is running."""
+    stopped: Collection[str]
+    """The versions of the trials that are stopped."""
+
+    @property
+    def on_trial(self) -> Prompt:
+        return self.trial.prompts.get(self.mode, self.usual) if self.trial else self.usual
 
 
 class Pinned(NamedTuple):
     context: Context
+    deployed: str
+    """The version of the prompt that its side of any trial now has."""
     is_first: bool
     """Whether this is the conversation's first turn on this model and prompt version."""
     had_begun: bool
@@ -81,18 +117,22 @@ class Pinned(NamedTuple):
 
 
 async def pin(
-    store: Store, wanted: Context, mode: Mode, pool: Sequence[str], *, keep_prompt: bool, is_served: bool
+    store: Store, wanted: Context, choices: Choices, *, keep_prompt: bool, is_served: bool
 ) -> Pinned:
     """`wanted` is what a new conversation would get. Returns what this one gets, and stores it."""
-    id = str(wanted.conversation_id)
+    id, mode, trial = str(wanted.conversation_id), choices.mode, choices.trial
     pin_key, session_key = store.keys.pin(id), store.keys.session(Conversation("chat", id))
     turn = {
         "agent": wanted.agent,
         "mode": mode,
         "user": wanted.user is not None and json.dumps(wanted.user),
         "model": wanted.model,
-        "pool": pool,
-        "version": wanted.prompt_version,
+        "pool": choices.pool,
+        "version": choices.usual.version,
+        "trial": trial.version if trial else "",
+        "trial_prompt": choices.on_trial.version,
+        "is_drawn": bool(trial and trial.draws(id)),
+        "stopped": dict.fromkeys(choices.stopped, True),
         "keep_prompt": keep_prompt,
         "is_served": is_served,
         "idle_seconds": PROMPT_IDLE_SECONDS,
@@ -100,7 +140,7 @@ async def pin(
         "pin_seconds": pin_key.seconds,
         "session_seconds": session_key.seconds,
     }
-    model, version, user, begun, has_memory, is_first, *firsts = await store.run(
+    model, version, deployed, user, begun, has_memory, is_first, *firsts = await store.run(
         _PIN, [pin_key, session_key], to_json(turn)
     )
     context = wanted.model_copy(update={"model": model, "prompt_version": version, "user": json.loads(user)})
@@ -108,7 +148,9 @@ async def pin(
         Variant(str(wanted.agent), mode, "model", model),
         Variant(str(wanted.agent), mode, "prompt_version", version),
     ]
-    return Pinned(context, bool(is_first), bool(begun), bool(has_memory), list(compress(served, firsts)))
+    return Pinned(
+        context, deployed, bool(is_first), bool(begun), bool(has_memory), list(compress(served, firsts))
+    )
 
 
 async def read_prompt(store: Store, version: str) -> Prompt | None:
@@ -131,3 +173,14 @@ async def release_prompts(store: Store) -> int:
     """Move every conversation to the deployed prompt at its next turn, by forgetting all stored prompts."""
     versions = await store.call("ZRANGE", store.keys.prompts.name, 0, -1)
     return await store.delete(*map(store.keys.prompt, versions))
+
+
+async def old_prompts(store: Store, deployed: Collection[str]) -> list[str]:
+    """The other versions that live conversations are still kept on."""
+    key = store.keys.prompts  # Each is scored by its last use, plus the key's lifetime.
+    recent = await store.call("ZRANGEBYSCORE", key.name, ms(later(key.seconds - PROMPT_IDLE_SECONDS)), "+inf")
+    return [
+        each
+        for each in recent
+        if each not in deployed and await store.any_exists([store.keys.prompt(each).name])
+    ]

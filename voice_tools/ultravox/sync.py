@@ -167,6 +167,8 @@ class Sync:
         model, _ = max(pool.entries, key=lambda entry: entry[1])
         if len(pool.models) > 1:
             self.notes.append(f"{name}: an Ultravox agent has one model, so it gets {model} and not the pool")
+        if name in self._agents.trials:
+            self.notes.append(f"{name}: a synced agent has no trial, so all its calls get the usual prompt")
         tokens = auth_tokens(self._settings.tool_secret[0])
         ours = {
             "model": model,

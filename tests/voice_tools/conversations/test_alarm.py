@@ -30,7 +30,7 @@ async def report(griot, ids, times=1):
 
 
 async def compared(griot):
-    await compare_variants(griot.service.intake, griot.service.pools)
+    await compare_variants(griot.service.intake, griot.service.pools, griot.service.trials)
     return await griot.reports(source="system")
 
 
