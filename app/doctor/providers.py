@@ -54,7 +54,13 @@ def _twilio_account(service: Service, account: dict[str, Any]) -> Diagnosis:
         return Diagnosis("FAIL", "Twilio", f"the account is {status}", "see Twilio's console")
     if str(account.get("type")).lower() == "trial" and service.ultravox.configured:
         detail = "this is a trial account, which cannot connect a telephone call to an agent"
-        return Diagnosis("FAIL", "Twilio", detail, "upgrade it in Twilio's console")
+        profile, dials = service.profile, service.dialler and service.dialler.settings.is_on
+        has_line = (
+            dials
+            or "transfer_call" in profile.tools
+            or any(each.before_call for each in profile.agents.values())
+        )
+        return Diagnosis("FAIL" if has_line else "warn", "Twilio", detail, "upgrade it in Twilio's console")
     return Diagnosis("ok", "Twilio", "accepts our settings")
 
 

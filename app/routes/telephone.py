@@ -17,13 +17,14 @@ from griot.app.service import Service
 from griot.config.log import log
 from griot.config.text import cut, one_line
 from griot.notifications.channels.twilio import voice_twiml
+from griot.notifications.clock import now
 from griot.notifications.delivery.warnings import STREAM_FAILED, warn
 from griot.notifications.storage.quota import LimitReached
 from griot.notifications.storage.store import in_time
 from griot.voice_tools.conversations import records, sessions, transfers
 from griot.voice_tools.conversations.agents import NotConfigured
 from griot.voice_tools.conversations.line import Line, edit_line
-from griot.voice_tools.conversations.sessions import call_conversation
+from griot.voice_tools.conversations.sessions import Session, call_conversation
 from griot.voice_tools.telephone.connecting import AudioStream, Form
 from griot.voice_tools.telephone.outbound import (
     UNANSWERED,
@@ -32,11 +33,13 @@ from griot.voice_tools.telephone.outbound import (
     OutboundCall,
     machine_outcome,
 )
-from griot.voice_tools.telephone.streams import has_dropped
+from griot.voice_tools.telephone.streams import judge
 
 CALLER_SECONDS = 3.0
 REPORT_SECONDS = 10.0
 """How long a caller, and a report, wait for the end reason that says whether a stream has failed."""
+_CLOSED = "31921"
+"""Twilio's error for a stream that Ultravox has closed, as it does after a goodbye."""
 _TRANSFER = ("call", "agent", "key")
 _GIVES_TWIML: dict[str, Any] = {"openapi": TWIML, "query_names": ["call"]}
 _GIVES_NOTHING: dict[str, Any] = {"openapi": FORM, "query_names": ["call"], "status": 204}
@@ -98,7 +101,7 @@ async def twilio_picked_up(service: Service, request: Request) -> Response:
     _, call_id = await _about_call(service, request)
     if request.query_params.get("key") and service.twilio:
         return twiml_reply(transfers.key_twiml(service.twilio, service.profile, call_id))
-    await in_time(_note(service, call_id, left_agent=True, outcome="transferred"))
+    await _note(service, call_id, left_agent=True, outcome="transferred")
     return twiml_reply(voice_twiml())
 
 
@@ -108,10 +111,10 @@ async def twilio_dialled(service: Service, request: Request) -> Response:
     (form, call_id), query = await _about_call(service, request), request.query_params
     earlier = await service.telephone.recall(call_id, form)
     failure = UNANSWERED.get(form.get("DialCallStatus", "").lower())
-    was_taken = earlier.line.outcome == "transferred" or form.get("DialBridged", "").lower() == "true"
+    was_taken = earlier.line.outcome == "transferred" or transfers.was_joined(form)
     if query.get("key") and not (was_taken or failure):  # Twilio says `completed` of a voicemail too.
         failure = "no_answer"
-    await in_time(_note(service, call_id, left_agent=True, outcome=failure or "transferred"))
+    await _note(service, call_id, left_agent=True, outcome=failure or "transferred")
     if not failure or _has_hung_up(form):
         return _farewell(service, None)
     earlier.line = earlier.line.model_copy(update={"left_agent": True})
@@ -124,9 +127,11 @@ async def twilio_stream(service: Service, request: Request) -> None:
     form, call_id = await _about_call(service, request)
     if form.get("StreamEvent") != "stream-error":
         return
-    await in_time(edit_line(service.store, call_id, stream_error=True), 0.5)
-    if await has_dropped(service.store, service.ultravox, call_id, REPORT_SECONDS, has_error=True):
-        await _report_drop(service, call_id, form.get("StreamError") or form.get("StreamErrorCode") or "-")
+    cause = " ".join(filter(None, map(form.get, ("StreamErrorCode", "StreamError")))) or "-"
+    if _CLOSED not in cause:
+        await in_time(edit_line(service.store, call_id, stream_error=True), 0.5)
+    if await judge(service.store, service.ultravox, call_id, REPORT_SECONDS, has_error=True) == "dropped":
+        await _report_drop(service, call_id, cause)
 
 
 @route("POST", "/webhooks/twilio/stream-ended", TWILIO, **_GIVES_TWIML)
@@ -135,30 +140,26 @@ async def twilio_stream_ended(service: Service, request: Request) -> Response:
     form, call_id = await _about_call(service, request)
     if _has_hung_up(form):
         return _farewell(service, None)
-    if transfer := await in_time(_transfer_under_way(service, call_id), 0.5):
-        return twiml_reply(transfer)
-    if not await has_dropped(service.store, service.ultravox, call_id, CALLER_SECONDS):
+    verdict = await judge(service.store, service.ultravox, call_id, CALLER_SECONDS)
+    session = await in_time(sessions.read(service.store, call_conversation(call_id))) or Session()
+    line = Line.of(session)
+    # Whether Twilio asks here when a transfer cuts the stream is not documented.
+    if line.awaits_outcome() and (line.has_left(now()) or verdict != "ended") and service.twilio:
+        await _note(service, call_id, left_agent=True)
+        sentence = service.toolbox.tools[transfers.TOOL].sentence(service.profile, "transferring")
+        agent = session.context.agent or ""
+        return twiml_reply(
+            transfers.dial_twiml(service.twilio, service.profile, call_id, agent, line, sentence)
+        )
+    if verdict != "dropped":
         return _farewell(service, None)
-    known = await in_time(sessions.read(service.store, call_conversation(call_id)), 0.5)
-    if not (
-        known and Line.of(known).stream_error
-    ):  # Else that error's own callback judges it, at more leisure.
+    if not line.stream_error:  # Else that error's own callback reports it.
         await _report_drop(service, call_id, "Ultravox ended the call with an error")
     return _farewell(service, service.profile.sentences.line_dropped)
 
 
-async def _transfer_under_way(service: Service, call_id: str) -> object:
-    """Its TwiML. Whether Twilio asks here when a transfer cuts the stream is not documented."""
-    session = await sessions.read(service.store, call_conversation(call_id))
-    line, tool = Line.of(session), service.toolbox.tools.get(transfers.TOOL)
-    if not (service.twilio and tool and (line.is_asking or line.left_agent) and line.awaits_outcome()):
-        return None
-    sentence, agent = tool.sentence(service.profile, "transferring"), session.context.agent or ""
-    return transfers.dial_twiml(service.twilio, service.profile, call_id, agent, line, sentence)
-
-
 async def _report_drop(service: Service, call_id: str, cause: str) -> None:
-    await in_time(_note(service, call_id, dropped=True))
+    await _note(service, call_id, dropped=True)
     await warn(service.intake, STREAM_FAILED, cause=cut(one_line(cause), 200))
 
 
@@ -180,8 +181,11 @@ def _has_hung_up(form: Form) -> bool:
 
 
 async def _note(service: Service, call_id: str, **changes: object) -> None:
-    await edit_line(service.store, call_id, **changes)
-    await records.save(service.store, call_conversation(call_id))
+    async def write() -> None:
+        await edit_line(service.store, call_id, **changes)
+        await records.save(service.store, call_conversation(call_id))
+
+    await service.telephone.keeper.write(write)
 
 
 def _connected(service: Service, stream: AudioStream | None) -> Response:

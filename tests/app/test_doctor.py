@@ -206,7 +206,8 @@ async def test_analysis_at_an_endpoint_that_is_down_fails(doctor):
 @pytest.mark.parametrize(
     ("account", "cause"), [({"type": "Trial"}, "trial"), ({"status": "suspended"}, "suspended")]
 )
-async def test_a_twilio_account_that_cannot_take_calls_fails(griot, sandbox, account, cause):
+async def test_a_twilio_account_that_cannot_take_calls_fails(start, sandbox, account, cause):
+    griot = await start(base="clinic")
     sandbox.twilio.account |= account
     lines = (await cli("doctor", settings=griot.settings)).stdout.splitlines()
     assert any(line.startswith("FAIL") and cause in line for line in lines)

@@ -50,6 +50,7 @@ async def test_a_call_books_a_visit_in_the_clinics_database_and_loads_no_tutor(c
     created = (await clinic.backend("POST", "/api/voice/calls", {"user": {"id": "p-1"}})).json()
     call = sandbox.ultravox.calls[created["call_id"]]
     await call.join()
+    await call.use("confirm_patient", born="1980-05-17")
 
     reply = await call.use("book_visit", day="2027-01-04")
 

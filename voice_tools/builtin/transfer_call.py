@@ -8,7 +8,7 @@ from griot.config.text import chosen
 from griot.notifications.clock import now
 from griot.notifications.retry import SendError
 from griot.voice_tools.conversations import transfers
-from griot.voice_tools.conversations.line import Line
+from griot.voice_tools.conversations.line import ASK_SECONDS, Line
 from griot.voice_tools.runtime.definition import ToolCall, built_in
 from griot.voice_tools.runtime.functions import tool
 from griot.voice_tools.runtime.reply import Reply
@@ -32,7 +32,7 @@ def _choices(profile: Profile) -> dict[str, dict[str, str]]:
     choices=_choices,
     telephone_only=True,
 )
-@tool(deadline=transfers.ASK_SECONDS)
+@tool(deadline=ASK_SECONDS)
 async def transfer_call(arguments: Arguments, call: ToolCall) -> Reply:
     """Hands the caller to a person. Call it without a word: the caller is told that they are put through."""
     destinations = call.profile.tools["transfer_call"].destinations

@@ -16,8 +16,8 @@ Outcome = Literal["answered", "voicemail", "busy", "no_answer", "failed", "trans
 TRANSFER = "transfer"
 """The end reason of a call that a transfer has cut. Ultravox has none for that."""
 _MEMORY = "griot:line"
-_CUT_SECONDS = 20
-"""A stream that outlasts a request for a transfer by this long was not cut by it."""
+ASK_SECONDS = 5
+"""How long Twilio is given to answer a request for a transfer."""
 _OUTCOME_SECONDS = 120
 """More than ringing someone, and asking them to press a key, can take."""
 
@@ -41,7 +41,7 @@ class Line(BaseModel, frozen=True):
     left_agent: bool = False
     """A transfer is known to have cut the stream, whether or not anyone then answered."""
     stream_error: bool = False
-    """Twilio reported one, as it may also do when the agent hangs up."""
+    """Twilio reported one, other than that of a stream that Ultravox has closed."""
     dropped: bool = False
     """The stream failed."""
 
@@ -50,8 +50,9 @@ class Line(BaseModel, frozen=True):
         return cls.model_validate_json(session.memory.get(_MEMORY, "{}"))
 
     def has_left(self, at: datetime) -> bool:
-        """Whether a stream that ended at that time was cut by a transfer."""
-        return self.left_agent or bool(self.asked_at and at < later(_CUT_SECONDS, self.asked_at))
+        """Whether a transfer had cut the stream by that time, or was about to."""
+        is_recent = self.asked_at is not None and at < later(2 * ASK_SECONDS, self.asked_at)
+        return self.left_agent or (self.is_asking and is_recent)
 
     def awaits_outcome(self) -> bool:
         """Of a transfer."""
@@ -60,7 +61,7 @@ class Line(BaseModel, frozen=True):
 
     def end_reason(self, given: str | None, ended_at: datetime | None) -> str | None:
         """From the one that Ultravox gives."""
-        is_cut = given in ("hangup", "connection_error") and self.has_left(ended_at or now())
+        is_cut = given not in (None, "system_error") and self.has_left(ended_at or now())
         return TRANSFER if is_cut else given
 
     def outcome_after(self, end_reason: str | None) -> Outcome | None:

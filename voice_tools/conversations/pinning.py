@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from griot.config.context import Context, Mode
+from griot.config.context import Context, Mode, ids_of
 from griot.config.effort import Effort
 from griot.config.prompts import Prompt
 from griot.notifications.figures import counts, variants
@@ -85,7 +85,7 @@ class Pinning:
         return config, context
 
     async def count_call(self, context: Context) -> None:
-        """Once Ultravox has created it, since refused calls would make a model look better."""
+        """Once someone is on it, since calls that were refused would make a model look better."""
         if context.agent in self._agents.profile.agents:
             await self._pin(context, self._choices(str(context.agent), "voice", []), is_served=True)
 
@@ -116,9 +116,8 @@ class Pinning:
                 pinned = await pins.pin(store, wanted, choices, keep_prompt=False, is_served=is_served)
 
         context, transaction = pinned.context, Transaction(store)
-        users.add_conversation(
-            transaction, context.user_id, Conversation("chat", str(context.conversation_id))
-        )
+        for user_id in ids_of(context.user):
+            users.add_conversation(transaction, user_id, Conversation("chat", str(context.conversation_id)))
         if pinned.is_first:
             counts.count(transaction, "conversations", context)
             if pinned.had_begun:

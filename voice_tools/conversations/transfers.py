@@ -1,21 +1,22 @@
 """Twilio dials the person, since Ultravox's own `coldTransfer` ends the call even when nobody answers."""
 
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
 from griot.config.profile import Profile
 from griot.notifications.channels.twilio import Twilio, spoken_in, voice_twiml
-from griot.notifications.clock import later, now
+from griot.notifications.clock import now
 from griot.notifications.retry import SendError
 from griot.notifications.storage.store import Store, in_time
 from griot.notifications.storage.transaction import transact
 from griot.voice_tools.conversations.line import Line, change_line, edit_line
 
 TOOL = "transfer_call"
-ASK_SECONDS = 5
-"""The tool's deadline."""
 RING_SECONDS = 25
 _KEY_SECONDS = 6
+_PROMPT_SECONDS = 30
+"""Whoever presses no key has been hung up on by then."""
 
 
 def dial_twiml(twilio: Twilio, profile: Profile, call_id: str, agent: str, line: Line, sentence: str) -> Any:
@@ -43,20 +44,25 @@ def key_twiml(twilio: Twilio, profile: Profile, call_id: str) -> Any:
     return twiml
 
 
+def was_joined(form: Mapping[str, str]) -> bool:
+    """By what Twilio says of a finished transfer, for when the key press was not stored."""
+    seconds = form.get("DialCallDuration", "")
+    return form.get("DialBridged", "").lower() == "true" or (
+        seconds.isdecimal() and int(seconds) > _PROMPT_SECONDS
+    )
+
+
 async def ask(store: Store, twilio: Twilio, call_id: str, line: Line, twiml: str) -> None:
     """Ask Twilio to follow the TwiML, unless another request has done or is doing so."""
     at = now()
 
-    def is_taken(stored: Line) -> bool:
-        is_recent = stored.asked_at is not None and at < later(2 * ASK_SECONDS, stored.asked_at)
-        return stored.left_agent or (stored.is_asking and is_recent)
-
     def take(stored: Line) -> Line:
         changes = {"destination": line.destination, "asked_at": at, "is_asking": True}
-        return stored if is_taken(stored) else stored.model_copy(update=changes)
+        return stored if stored.has_left(at) else stored.model_copy(update=changes)
 
     # First, since the call may end before Twilio has answered us.
-    if is_taken(before := await transact(store, partial(change_line, call_id=call_id, change=take))):
+    before = await transact(store, partial(change_line, call_id=call_id, change=take))
+    if before.has_left(at):
         return
     try:
         await twilio.update_call(line.sid, twiml)

@@ -10,7 +10,7 @@ from griot.notifications.notifier import Notifier
 from griot.notifications.storage.store import in_time
 from griot.notifications.storage.transaction import Transaction, transact
 from griot.voice_tools.conversations import records, sessions
-from griot.voice_tools.conversations.line import TRANSFER, Line
+from griot.voice_tools.conversations.line import Line
 from griot.voice_tools.conversations.records import ToolUse
 from griot.voice_tools.conversations.transcript import ToolExchange, parsed
 from griot.voice_tools.review.case import Case
@@ -32,7 +32,7 @@ async def is_owed(notifier: Notifier, case: Case) -> bool:
 async def await_outcome(notifier: Notifier, case: Case) -> None:
     """A transfer ends the call before anyone has picked up."""
     line = Line.of(case.session)
-    while is_wanted(notifier, case) and case.record.end_reason == TRANSFER and line.awaits_outcome():
+    while is_wanted(notifier, case) and line.awaits_outcome():
         await asyncio.sleep(_POLL_SECONDS)
         if session := await in_time(sessions.read(notifier.store, case.conversation)):
             line = Line.of(session)

@@ -49,4 +49,4 @@ class Lookup:
         # A caller id can be forged, so nothing that it leads to may pass for proof.
         details = {name: value for name, value in reply.data.items() if name not in _FROM_THE_LINE}
         claimed = {CLAIMED_ID: reply.data["id"]} if reply.data.get("id") is not None else {}
-        return read_flat({"user": (context.user or {}) | claimed | details | claimed}).user
+        return read_flat({"user": (context.user or {}) | details | claimed}).user

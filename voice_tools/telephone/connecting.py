@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from typing import NamedTuple, Protocol
 
 from griot.config import call_fields
@@ -19,7 +20,7 @@ from griot.notifications.storage.keys import digest
 from griot.notifications.storage.lease import leased
 from griot.notifications.storage.store import Store, in_time
 from griot.notifications.storage.transaction import Conflict
-from griot.voice_tools.conversations import records
+from griot.voice_tools.conversations import records, sessions
 from griot.voice_tools.conversations.agents import Agents, NotConfigured, TurnRequest
 from griot.voice_tools.conversations.line import Line
 from griot.voice_tools.conversations.sessions import Session, call_conversation
@@ -88,7 +89,7 @@ class Telephone:
             cause = error.cause if isinstance(error, CallNotCreated) else str(error)
             await asyncio.gather(
                 warn(self.creator.intake, CALL_NOT_CREATED, cause=cause or "Ultravox did not answer in time"),
-                in_time(self._note_turned_away(form, caller)),
+                self.keeper.write(partial(self._note_turned_away, form, caller)),
             )
         log.info("telephone.answered", extra={"twilio_call": form["CallSid"], "connected": bool(stream)})
         return stream
@@ -203,7 +204,9 @@ class Telephone:
     async def _note_turned_away(self, form: Form, caller: Context) -> None:
         """A record among the calls, so that someone can ring them back."""
         ending = {"state": "ended", "end_reason": TURNED_AWAY, "outcome": "failed", "failed": True}
-        session = Session(caller, read_at=now())
+        session = Session(
+            await sessions.completed(self.store, caller), read_at=now()
+        )  # With what was looked up.
         await records.save(self.store, call_conversation(form["CallSid"]), session=session, **ending)
 
     async def _create_after(self, request: Request, request_id: str, after: str | None) -> Request:

@@ -1,7 +1,7 @@
 """Holding who is on each telephone call while it lasts, since Redis may be away, or come back empty."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -11,7 +11,7 @@ from typing import Any
 from griot.config.context import Context
 from griot.config.log import log
 from griot.notifications.clock import later, now
-from griot.notifications.storage.store import StoreError, in_time
+from griot.notifications.storage.store import STORE_SECONDS, StoreError, in_time, keep_trying
 from griot.notifications.storage.transaction import UserErased, transact
 from griot.voice_tools.conversations import sessions
 from griot.voice_tools.conversations.line import Line, change_line
@@ -19,6 +19,7 @@ from griot.voice_tools.ultravox.creation import Creator
 
 CHECK_SECONDS = 2.0
 _RETRY_SECONDS = 0.2
+_WRITE_SECONDS = 3600
 
 
 @dataclass
@@ -45,13 +46,28 @@ class Keeper:
         """It is stored before this returns, if Redis is there."""
         is_live = await in_time(self._restore(live))
         if is_live is not False:
-            self._tasks.add(task := asyncio.create_task(self._watch(live, is_stored=bool(is_live))))
-            task.add_done_callback(self._tasks.discard)
+            self._spawn(self._watch(live, is_stored=bool(is_live)))
+
+    async def write(self, write: Callable[[], Awaitable[object]]) -> None:
+        """What Twilio tells us only once: now, or else when Redis is back."""
+
+        async def keep_writing() -> None:
+            try:
+                await keep_trying(write, _WRITE_SECONDS)
+            except StoreError:
+                log.error("telephone.not_stored")
+
+        await asyncio.wait([self._spawn(keep_writing())], timeout=STORE_SECONDS)
 
     async def aclose(self) -> None:
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    def _spawn(self, work: Coroutine[None, None, None]) -> asyncio.Task[None]:
+        self._tasks.add(task := asyncio.create_task(work))
+        task.add_done_callback(self._tasks.discard)
+        return task
 
     async def _watch(self, live: LiveCall, *, is_stored: bool) -> None:
         longest = self._creator.intake.notifier.profile.agents.values()

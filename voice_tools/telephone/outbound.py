@@ -145,7 +145,7 @@ class Dialler:
         context, creator = asked.model_copy(update={"user": user}), telephone.creator
         place = places.taking_one(telephone.store, creator.ultravox, lease.id)
         async with nullcontext() if "created" in lease.done else place:
-            created = await creator.for_backend(context, agent, own, lease, adapt)
+            created = await creator.for_backend(context, agent, own, lease, adapt, counts=False)
         await edit_line(
             telephone.store,
             created.call_id,
@@ -215,6 +215,7 @@ class Dialler:
         line = telephone.line_of(form, earlier.line.brief).model_copy(update={"outcome": "answered"})
         call = earlier.call or {"callId": call_id}
         await telephone.keeper.keep(LiveCall(call, earlier.context, line, looked_up_at(earlier)))
+        await in_time(telephone.creator.pinning.count_call(earlier.context), 0.2)
         return AudioStream(call_id, url)
 
     async def progressed(self, call_id: str, form: Form) -> None:

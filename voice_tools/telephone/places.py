@@ -1,7 +1,7 @@
 """Keeping some of the Ultravox account's places free for incoming calls.
 
 A call that rings holds one until it is answered or times out, and cannot be ended sooner. Whether the
-account counts it as active is not documented, so such calls are counted here too.
+account counts it as active is not documented, so such calls are counted here too, perhaps twice.
 """
 
 import asyncio
@@ -30,10 +30,8 @@ async def taking_one(store: Store, ultravox: Ultravox, id: str) -> AsyncIterator
         with suppress(SendError, TimeoutError):
             allowed, active = await asyncio.wait_for(ultravox.places(), 3)
         if allowed:
-            if active >= (room := max(allowed - KEPT_FREE, 1)):
-                raise CallNotCreated(429, _FULL, 30, is_fault=False)
             try:
-                await spend(store, _ringing(store, id, room), by=id)
+                await spend(store, _ringing(store, id, max(allowed - KEPT_FREE, 1) - active), by=id)
             except LimitReached as full:
                 raise CallNotCreated(429, _FULL, min(full.wait_ms / 1000, 30), is_fault=False) from None
         try:
@@ -49,4 +47,4 @@ async def give_back(store: Store, id: str) -> None:
 
 
 def _ringing(store: Store, id: str, limit: int) -> Quota:
-    return Quota(store.keys.quota("ringing", seconds=JOIN_SECONDS), id, limit, JOIN_SECONDS)
+    return Quota(store.keys.quota("ringing", seconds=JOIN_SECONDS), id, max(limit, 0), JOIN_SECONDS)

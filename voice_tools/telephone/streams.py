@@ -3,6 +3,7 @@
 import asyncio
 import time
 from contextlib import suppress
+from typing import Literal
 
 from griot.notifications.clock import now
 from griot.notifications.retry import SendError
@@ -16,9 +17,9 @@ _POLL_SECONDS = 0.25
 _ENDED_WELL = ("agent_hangup", "timeout")
 
 
-async def has_dropped(
+async def judge(
     store: Store, ultravox: Ultravox, call_id: str, seconds: float, *, has_error: bool = False
-) -> bool:
+) -> Literal["ended", "dropped", "unclear"]:
     """By the call's end reason, from its webhook or else from Ultravox. Without one in time, by the error."""
     give_up_at = time.monotonic() + seconds
     while True:
@@ -30,9 +31,9 @@ async def has_dropped(
                 call = await asyncio.wait_for(ultravox.call(call_id), 1)
                 reason = call.get("endReason") or (None if call.get("joined") else "unjoined")
         if reason in _ENDED_WELL or (line.has_left(now()) and reason != "system_error"):
-            return False
+            return "ended"
         if reason in records.FAILURES or (reason and has_error):
-            return True
+            return "dropped"
         if time.monotonic() > give_up_at:
-            return has_error
+            return "dropped" if has_error else "unclear"
         await asyncio.sleep(_POLL_SECONDS)

@@ -66,6 +66,8 @@ class Creator:
         fields: Mapping[str, Any],
         lease: Lease | None = None,
         adapt: Callable[[Request], Request] = dict,
+        *,
+        counts: bool = True,
     ) -> CreatedCall:
         """Raises CallNotCreated. With `lease`, a repeat gets the same call."""
         if lease and "created" in lease.done:
@@ -84,7 +86,7 @@ class Creator:
             ) from None
         call = earlier or await self.create(adapt(config.request), request_id)
         async with asyncio.timeout(_PERSIST_SECONDS):
-            await keep_trying(partial(self.register, call, context, since))
+            await keep_trying(partial(self.register, call, context, since, counts=counts))
         created = CreatedCall(
             call_id=str(call["callId"]),
             join_url=call.get("joinUrl"),
@@ -104,9 +106,12 @@ class Creator:
             log.warning("call.not_created", extra={"status": error.status, "cause": error.cause})
             raise
 
-    async def register(self, call: Mapping[str, Any], context: Context, since: datetime) -> None:
+    async def register(
+        self, call: Mapping[str, Any], context: Context, since: datetime, *, counts: bool = True
+    ) -> None:
         """Store a new call's context before anyone can join it. Raises StoreError or UserErased."""
         call_id = str(call["callId"])
         await sessions.put_call_context(self.intake.notifier.store, call_id, context, since)
-        await self.pinning.count_call(context)
+        if counts:
+            await self.pinning.count_call(context)
         await record_event(self.intake, "call.started", call_id, call)  # Its own callbacks have none.

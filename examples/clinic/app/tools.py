@@ -16,7 +16,7 @@ async def find_patient(call: ToolCall) -> dict[str, str]:
 @tool(limit=3)
 async def confirm_patient(born: date, call: ToolCall) -> str:
     """Checks who is speaking, by their date of birth."""
-    claimed = (call.context.user or {}).get("claimed_id")
+    claimed = (call.context.user or {}).get("claimed_id") or call.context.user_id
     query = "SELECT 1 FROM patients WHERE id = ? AND born = ?"
     if not (claimed and db.connection.execute(query, (claimed, born.isoformat())).fetchone()):
         return "That does not match our records."  # A Refused would not count towards the limit.
@@ -27,9 +27,7 @@ async def confirm_patient(born: date, call: ToolCall) -> str:
 @tool(limit=3)
 async def book_visit(day: date, call: ToolCall) -> str:
     """Books a visit for the patient who is calling."""
-    # The clinic's app names a patient who has signed in. A telephone caller must have been checked.
-    patient = call.recall("patient") or call.context.user_id
-    if not (patient and db.connection.execute("SELECT 1 FROM patients WHERE id = ?", (patient,)).fetchone()):
+    if not (patient := call.recall("patient")):
         raise Refused(
             "I don't know who is speaking. Check their date of birth, or send them to the front desk."
         )

@@ -92,3 +92,14 @@ async def test_a_tool_that_cannot_serve_is_named(tmp_path, edits, name, cause):
     edits |= {"tools.needy": edits["tools.find"], "agents.reception.before_call": name}
     profile = edited_profile(tmp_path / "own", edits, "clinic")
     assert cause in (await cli("profile", "check", settings={"GRIOT_PROFILE": str(profile)})).stderr
+
+
+async def test_a_patient_who_is_turned_away_is_found_and_erased(start, sandbox, edits):
+    griot = await start(edits, base="clinic")
+    sandbox.ultravox.faults.queue.append(JSONResponse({}, 402))
+    await call_in(griot, sandbox)
+    assert len(await found(griot, user_id="p-1")) == 1
+
+    await griot.operator("DELETE", "/api/users/p-1")
+
+    assert "Zalika" not in repr(await contents(griot.service.store))

@@ -238,3 +238,15 @@ async def test_a_caller_is_known_once_redis_is_back(start, sandbox, new_redis, f
     await call.use("flag_distress", description="Elle a peur")
     await mailed(sandbox, CALLER)
     assert await counted(griot) == 1
+
+
+async def test_a_goodbye_whose_end_reason_is_slow_gets_no_sentence(start, sandbox, monkeypatch):
+    monkeypatch.setattr("griot.app.routes.telephone.CALLER_SECONDS", 0.2)
+    line = await call_in(griot := await start(base="clinic"), sandbox)
+    closing = asyncio.create_task(line.end_stream("31921 Close Error"))
+    await eventually(lambda: line.status == "completed")
+
+    await line.call.end("agent_hangup")
+    await closing
+
+    assert (line.heard, await griot.reports()) == ([], [])

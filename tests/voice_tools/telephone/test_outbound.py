@@ -158,6 +158,7 @@ async def test_a_refusal_is_named_and_spends_neither_the_key_nor_the_limit(griot
         assert refused.status_code == 502 and "21215" in refused.json()["detail"]
 
     assert (await placed(griot, sandbox, "k")).is_live and await griot.reports() == []
+    assert (await griot.operator("GET", "/api/stats")).json()["total"]["conversations"] == 1
 
 
 async def test_a_request_that_conflicts_with_the_profile_does_not_spend_the_limit(griot, sandbox):
@@ -188,12 +189,12 @@ async def test_a_process_that_is_killed_on_the_way_leaves_one_call(spawn, griot,
 async def test_outbound_calls_leave_places_for_incoming_ones(griot, sandbox, status, counts_unjoined):
     sandbox.ultravox.places, sandbox.ultravox.counts_unjoined = 5, counts_unjoined
     numbers = [f"+1555010012{n}" for n in range(7)]
-    sandbox.twilio.answers |= dict.fromkeys(numbers, status)
+    sandbox.twilio.answers |= dict.fromkeys(numbers[2:] if status == "busy" else numbers, status)
 
     replies = await asyncio.gather(*(place(griot, to=number) for number in numbers))
     await settled(sandbox)
 
-    assert sorted(each.status_code for each in replies) == [201] * 3 + [429] * 4
+    assert sorted(each.status_code for each in replies) in ([201] * n + [429] * (7 - n) for n in (2, 3))
     assert all("retry-after" in each.headers for each in replies if each.status_code == 429)
     assert all([(await call_in(griot, sandbox)).call.is_live for _ in range(2)])
     assert await griot.reports() == []

@@ -216,7 +216,9 @@ async def test_two_transfers_at_once_ask_twilio_once(start, sandbox):
     assert {each.json()["status"] for each in replies} == {"transferring"} and len(line.dialled) == 1
 
 
-@pytest.mark.parametrize(("reason", "seconds"), [("system_error", 0), ("connection_error", 60)])
+@pytest.mark.parametrize(
+    ("reason", "seconds"), [("system_error", 0), ("connection_error", 0), ("connection_error", 60)]
+)
 async def test_a_transfer_that_twilio_never_confirmed_excuses_no_later_failure(
     start, sandbox, reason, seconds
 ):
@@ -249,3 +251,37 @@ async def test_without_redis_a_caller_comes_back_to_their_own_agent(start, sandb
     assert line.call.prior is first and "personne n'a répondu" in line.call.request["systemPrompt"]
     for name in ("agent", "user_id", "conversation_id"):
         assert line.call.request["metadata"][name] == first.request["metadata"][name]
+
+
+async def test_a_transfer_that_twilio_makes_late_still_puts_the_caller_through(start, sandbox):
+    griot = await start({"tools.transfer_call.deadline": 1}, base="clinic")
+    line = await call_in(griot, sandbox)
+    sandbox.twilio.redirect_asks_action, sandbox.twilio.faults.delay = True, lambda: 3600
+    assert (await transfer(line, sandbox))["status"] == "unavailable"
+
+    sandbox.twilio.faults.release()
+
+    await eventually(lambda: line.status == "completed")
+    assert len(line.dialled) == 1 and (await shown(griot, line.call.id))["outcome"] == "transferred"
+
+
+@pytest.mark.parametrize(
+    ("told", "outcome"),
+    [
+        ({"DialCallStatus": "completed", "DialCallDuration": "95"}, "transferred"),
+        ({"DialCallStatus": "busy"}, "busy"),
+    ],
+)
+async def test_a_pause_of_redis_loses_no_outcome(start, sandbox, new_redis, told, outcome):
+    griot = await start(base="clinic", REDIS_URL=(redis := new_redis()).url, **crm(sandbox))
+    sandbox.twilio.answers[NURSE] = "ringing"
+    first = (line := await call_in(griot, sandbox)).call
+    await transfer(line, sandbox)
+
+    redis.freeze()
+    await line.request(line.dialled[0].get("action"), **told)
+    redis.thaw()
+
+    assert (await completed(sandbox))["outcome"] == outcome and (line.call is first) == (
+        outcome == "transferred"
+    )
