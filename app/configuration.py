@@ -54,7 +54,7 @@ def read_configuration(env: Env, *, delivers: bool = True) -> Configuration:
     if not settings.ultravox_api_key:
         for tool in filter(lambda tool: tool.background, toolbox.tools.values()):
             env.warnings.append(f"ULTRAVOX_API_KEY is not set: the result of {tool.name} cannot reach a call")
-        if analysis:
+        if analysis and not toolbox.profile.analysis.chats:
             env.warnings.append("ULTRAVOX_API_KEY is not set: there are no transcripts to analyse")
     env.warn_of_misspellings()
     warnings = [

@@ -37,12 +37,19 @@ class EffortRules(BaseModel, frozen=True, extra="forbid"):
     """The profile's words. All are matched without regard to case, accents or punctuation."""
 
     subjects: tuple[str, ...] = ()
+    """A chat turn gets `medium` effort if a word of its `subject` starts with one of these."""
     subject_length: int = 30
+    """For that, its message must have more characters than this."""
     symbols: str = ""
+    """It also does if its message has one of these."""
     operators: int = 2
+    """Or if its message has this many operators."""
     levels: tuple[str, ...] = ()
+    """Or if `user.level` contains one of these."""
     not_levels: tuple[str, ...] = ()
+    """Levels that contain one of these do not count."""
     contest: tuple[str, ...] = ()
+    """Or if its message protests over a judgement, or has one of these phrases."""
 
     def choose(
         self,

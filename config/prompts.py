@@ -31,7 +31,9 @@ class Calendar(Table):
     """The words in which an agent is told the date. They are no part of a prompt's version."""
 
     today: Annotated[Text, _with_slots("weekday", "date")] = "Today is {weekday} {date} ({zone})."
+    """How an agent is told the date."""
     time: Annotated[Text, _with_slots("time")] = "The time at the start of this call is {time}."
+    """What a call is told as well."""
     weekdays: tuple[Text, ...] = Field(_WEEKDAYS, min_length=7, max_length=7)
     """From Monday."""
 

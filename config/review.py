@@ -107,14 +107,21 @@ class ReviewSentences(Table):
 
 class Review(Table):
     rules: tuple[Rule, ...] = ()
+    """Any of `answer_rejected`, `complaint` and `distress`."""
     grace: Seconds = 45
+    """How long a complaint in a chat waits for the model's own report."""
     per_hour: Count = 20
+    """The most reports that each rule but `distress` files in an hour."""
     keep_chats: int = Field(0, ge=0, le=1000)
+    """How many chats a day are kept to be read, up to 1,000."""
     category: Name = "answer_rejected"
+    """The category of the reports of `answer_rejected`."""
     words: Words = Words()
+    """More phrases, in the form of those in `config/phrases/languages`."""
     say: ReviewSentences = ReviewSentences()
+    """What a tutor is told: `correct`, `step`, `incorrect` and `retry`."""
     sample: tuple[Text, ...] = ()
-    """For `griot dev --play incident`: the agent's and the user's turns, in alternation."""
+    """The turns that `griot dev --play incident` plays, starting with the agent's."""
 
 
 class Wording:

@@ -25,7 +25,9 @@ _IN_FLIGHT_BUDGET = "openrouter_in_flight_budget"
 
 class EndpointSettings(EnvSettings):
     api_key: str | None = Field(None, alias="OPENROUTER_API_KEY", pattern=r"^[!-~]+$")
+    """The key for analysis and evals."""
     base_url: BaseUrl = Field(OPENROUTER, alias="OPENROUTER_BASE_URL")
+    """OpenRouter's address, or that of any compatible endpoint."""
 
     @model_validator(mode="after")
     def _has_key(self) -> Self:

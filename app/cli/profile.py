@@ -2,7 +2,6 @@
 
 import asyncio
 import re
-import shutil
 from pathlib import Path
 from typing import Annotated
 
@@ -10,9 +9,10 @@ import typer
 
 from griot.app.cli.common import fail, print_json, put_on_trial, with_service
 from griot.app.configuration import offline_agents
+from griot.config import starter
 from griot.config.context import Context, Mode
 from griot.config.env import Env
-from griot.config.profile import SHIPPED, WrongField, load_profile, shipped_profiles
+from griot.config.profile import WrongField, load_profile, shipped_profiles
 from griot.config.prompts import Prompt
 from griot.notifications.channels.whatsapp import content_template, template_objections
 from griot.notifications.http import new_client
@@ -102,7 +102,7 @@ def _print_cached_prefix(agents: Agents, name: str, prompt: Prompt) -> None:
     tokens = estimate_prefix_tokens(prompt.stable, agents.chat_tools[name])
     typer.echo(f"  cache  the chat prefix is about {tokens:,} tokens (a low estimate)")
     for model in agents.profile.agents[name].pools["chat"].models:
-        if (minimum := cache_minimum(model)) and tokens < minimum:
+        if (minimum := cache_minimum(model)) and minimum / 4 < tokens < minimum:  # A short one costs little.
             typer.echo(f"         {model} may not cache it: it needs {minimum:,}")
 
 
@@ -150,21 +150,37 @@ def _pairs(items: list[str] | None) -> dict[str, str]:
 @app.command()
 def new(
     folder: Path,
-    source: Annotated[str, typer.Option("--from", help="The shipped profile to copy.")] = "clinic",
+    locale: Annotated[str | None, typer.Option(help="Such as fr-FR. Default: en-GB.")] = None,
+    source: Annotated[str | None, typer.Option("--from", help="Copy a shipped profile instead.")] = None,
 ) -> None:
-    """Start a profile in a folder, as a copy of a shipped one."""
-    if (source := source.strip().lower()) not in shipped_profiles():
-        fail(f"--from: should be one of {', '.join(shipped_profiles())}")
+    """Start a small profile in a folder, and a .env with fresh secrets here."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         fail(f"{folder} exists and is not an empty folder.")
-    shutil.copytree(
-        SHIPPED / source, folder, dirs_exist_ok=True, ignore=shutil.ignore_patterns("__pycache__")
-    )
-    name = re.sub(r"[^a-z0-9]+", "_", folder.resolve().name.lower()).lstrip("_0123456789")[:40] or "profile"
-    file = folder / "profile.toml"
-    file.write_text(file.read_text("utf-8").replace(f'name = "{source}"', f'name = "{name}"', 1), "utf-8")
-    path = f"./{folder}" if str(folder).lower() in shipped_profiles() else folder
-    typer.echo(f"Edit {file}, then try it: GRIOT_PROFILE={path} griot dev")
+    if source and locale:
+        fail("--locale: a copy keeps the language of its source, so give either --locale or --from.")
+    if source and source.strip().lower() not in shipped_profiles():
+        fail(f"--from: should be one of {', '.join(shipped_profiles())}")
+    path = str(folder) if folder.is_absolute() else f"./{folder}"
+    try:
+        if source:
+            starter.copy_profile(folder, source.strip().lower())
+        else:
+            starter.write_profile(folder, _locale(locale or "en-GB"))
+        starter.write_settings(Path(".env"), path)
+    except FileExistsError:
+        typer.echo(f"Wrote {folder}. There is a .env here already, so set GRIOT_PROFILE={path} in it.")
+    except OSError as error:
+        fail(f"Cannot write {error.filename}: {error.strerror}")
+    else:
+        typer.echo(f"Wrote {folder} and .env. Try it: griot dev")
+
+
+def _locale(typed: str) -> str:
+    if not (
+        found := re.fullmatch(r"([a-z]{2,3})(?:[-_]([a-z0-9]{2,8}))?(?:\.utf-?8)?", typed.strip().lower())
+    ):
+        fail("--locale: should be a language's code, such as fr or fr-FR")
+    return f"{found[1]}-{found[2].upper()}" if found[2] else found[1]
 
 
 @app.command("whatsapp-template")

@@ -18,7 +18,9 @@ GROUPS = ("call",)
 
 class CallSettings(EnvSettings):
     sender: Number = Field(alias="TWILIO_CALL_FROM")
+    """The number that rings the engineer."""
     call_to: Numbers = Field(min_length=1)
+    """The group `call`."""
 
 
 class SpokenAlert(Phone):

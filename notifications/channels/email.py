@@ -62,8 +62,11 @@ Mailboxes = Annotated[tuple[Mailbox, ...], BeforeValidator(_listed)]
 
 class EmailSettings(SmtpSettings):
     email_from: Mailbox
+    """The sender's address."""
     email_to: Mailboxes = Field(min_length=1)
+    """The group `email`."""
     safeguarding_email_to: Mailboxes = ()
+    """The safeguarding contacts' addresses."""
 
 
 class Email(Destination):

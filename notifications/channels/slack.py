@@ -15,6 +15,7 @@ GROUPS = ("slack",)
 
 class SlackSettings(EnvSettings):
     slack_webhook_url: Url
+    """The group `slack`."""
 
 
 class Slack(Destination):

@@ -18,7 +18,9 @@ GROUPS = ("sms",)
 
 class SmsSettings(EnvSettings):
     sender: SmsSender = Field(alias="TWILIO_SMS_FROM")
+    """The number or name that sends SMS."""
     sms_to: Numbers = Field(min_length=1)
+    """The group `sms`."""
 
 
 class Sms(Phone):

@@ -35,11 +35,17 @@ def _host(host: str) -> str:
 
 class SmtpSettings(EnvSettings):
     host: Annotated[str, AfterValidator(_host)] = Field(alias="SMTP_HOST", pattern=r"^[\w.:-]+$")
+    """The mail server. `SSL_CERT_FILE` names a private authority for its certificate."""
     port: int | None = Field(None, alias="SMTP_PORT", ge=1, le=65535)
+    """587, 465 or 25 by default, according to `SMTP_SECURITY`."""
     security: Annotated[Literal["starttls", "tls", "none"] | None, Lower] = Field(None, alias="SMTP_SECURITY")
+    """`starttls`, which is the default, `tls` or `none`."""
     username: str | None = Field(None, alias="SMTP_USERNAME")
+    """The account at that server."""
     password: str | None = Field(None, alias="SMTP_PASSWORD")
-    max_connections: int = Field(3, alias="SMTP_MAX_CONNECTIONS", ge=1, le=100)  # Office 365 allows three.
+    """Its password."""
+    max_connections: int = Field(3, alias="SMTP_MAX_CONNECTIONS", ge=1, le=100)
+    """For each process. Office 365 allows a mailbox three in all."""
 
     @model_validator(mode="after")
     def _both_or_neither(self) -> Self:

@@ -49,6 +49,7 @@ class Subscription(BaseModel, extra="forbid"):
 
 class SubscriberSettings(EnvSettings):
     subscribers: Annotated[Json[list[Subscription]], AfterValidator(_distinct)]
+    """The systems that get Griot's webhooks, as JSON."""
 
 
 class Subscriber(Destination):

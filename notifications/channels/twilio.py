@@ -57,8 +57,11 @@ class Approval(BaseModel):
 
 class TwilioSettings(EnvSettings):
     account_sid: str = Field(alias="TWILIO_ACCOUNT_SID", pattern=r"^\w+$")
+    """The account, for all that uses Twilio."""
     auth_token: str = Field(alias="TWILIO_AUTH_TOKEN")
+    """Its primary token, with which Twilio signs webhooks."""
     base_url: BaseUrl = Field(_API, alias="TWILIO_BASE_URL")
+    """Twilio's address."""
 
 
 def spoken_in(locale: str) -> str | None:

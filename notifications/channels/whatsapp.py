@@ -46,10 +46,15 @@ _LISTED_AS = {
 
 class WhatsAppSettings(EnvSettings):
     sender: Number = Field(alias="TWILIO_WHATSAPP_FROM")
+    """The number that sends WhatsApp alerts."""
     content_sid: str | None = Field(None, alias="TWILIO_WHATSAPP_CONTENT_SID", pattern=r"^HX\w+$")
+    """The id of your approved template."""
     whatsapp_to: Numbers = Field(min_length=1)
+    """The group `whatsapp`."""
     backup_whatsapp_to: Numbers = ()
+    """The group `backup`."""
     safeguarding_whatsapp_to: Numbers = ()
+    """The safeguarding contacts' numbers."""
 
 
 class WhatsApp(Phone):

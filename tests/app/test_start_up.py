@@ -131,7 +131,7 @@ def test_the_example_and_the_manual_name_every_setting_and_no_other():
         "OPENROUTER_BASE_URL",
     }
     pattern = r"\b(?:PORT|(?:GRIOT|SMTP|TWILIO|ULTRAVOX|REDIS|OPENROUTER)_[A-Z_]+)\b"
-    assert set(re.findall(pattern, (ROOT / "docs/settings.md").read_text())) == real
+    assert set(re.findall(pattern, (ROOT / "docs/reference/settings.md").read_text())) == real
     assert set(re.findall(pattern, (ROOT / ".env.example").read_text())) <= real
 
 

@@ -32,6 +32,7 @@ _MAX_TEXT = 2000
 
 class ForwardSettings(EnvSettings):
     forward_secret: WebhookKeys
+    """Signs the requests of forwarded tools. `griot webhook-secret` makes one."""
 
 
 class ForwardedReply(BaseModel, extra="allow"):

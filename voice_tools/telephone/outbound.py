@@ -60,8 +60,11 @@ def _brief(given: JsonValue) -> JsonValue:
 
 class DialSettings(EnvSettings):
     dial_from: Number | None = None
+    """The number from which people are rung."""
     dial_prefixes: Annotated[tuple[Annotated[str, AfterValidator(_prefix)], ...], Commas] = ()
+    """The prefixes that may be rung, such as `+225,+1555`."""
     dial_per_hour: int = Field(60, ge=1, le=10_000)
+    """The most outbound calls in an hour."""
 
     @property
     def is_on(self) -> bool:

@@ -200,7 +200,7 @@ async def test_a_new_profile_runs_as_it_is(tmp_path):
     assert (await cli("profile", "new", "My Shop", cwd=tmp_path)).returncode == 0
     settings = {
         "GRIOT_PROFILE": "My Shop",
-        "MY_SHOP_RECEPTION_LLM_MODEL": "x/y",
+        "MY_SHOP_ASSISTANT_LLM_MODEL": "x/y",
         "GRIOT_TOOL_SECRET": "s3cret",
     }
     assert "pool x/y:1" in (await cli("profile", "check", settings=settings, cwd=tmp_path)).stdout

@@ -29,7 +29,9 @@ _ROUTING = {"require_parameters": True, "data_collection": "deny", "zdr": True}
 
 class AnalysisSettings(EnvSettings):
     analysis_model: Model | None = None
+    """The model that reads each ended conversation."""
     analysis_per_day: int = Field(1000, ge=1, le=100_000)
+    """The most analyses in 24 hours. Chats may use half."""
 
 
 class VoidedDistress(SendError):
