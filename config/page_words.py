@@ -49,7 +49,8 @@ class PageWords(Table):
     reopen: Text = "Reopen"
     undo: Text = "Undo"
     replay: Text = "Try again"
-    dismiss: Text = "Give up on them"
+    dismiss: Text = "Give up on these alerts"
+    dismiss_warning: Text = "They will never be sent, and this cannot be undone. No report is changed."
     delete: Text = "Delete this report"
     delete_warning: Text = "This cannot be undone."
 
@@ -73,6 +74,12 @@ class PageWords(Table):
     event_erasure_requested: Text = "Erasure requested"
 
     now_in_state: Text = "This report is now: {state}."
+    changed_meanwhile: Text = "{name} had changed it since your page was loaded."
+    replayed: Text = "Alerts tried again: {count}. Sent so far: {sent}."
+    dismissed: Text = "Alerts that will never be sent: {count}."
+    recent_actions: Text = "Your actions in the last hour"
+    undone: Text = "Undone"
+    unfinished: Text = "An action has not finished, so only part of it may be done."
     note_saved: Text = "Your note is saved."
     note_too_long: Text = "A note may have at most {count} characters. Nothing was changed."
     further_words: Text = (
@@ -80,7 +87,7 @@ class PageWords(Table):
     )
     deleted: Text = "The report is deleted."
     gone: Text = "There is no such report. It may have been deleted."
-    failed: Text = "That did not work, and nothing was changed. Try again in a moment."
+    failed: Text = "That did not finish. Try again in a moment."
     not_saved: Text = "What you typed was not saved"
 
     link_expired: Text = "This link has expired."

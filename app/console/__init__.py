@@ -7,12 +7,24 @@ from functools import partial
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
-from starlette.routing import BaseRoute, Route
+from starlette.routing import BaseRoute, Route, compile_path
 
 from griot.app.console import alert_links, signing_in
 from griot.app.console.access import Sessions, is_cross_origin
-from griot.app.console.pages import bulk, calls, dead_letters, figures, listing, record, safeguarding, users
-from griot.app.console.rendering import STATIC, query
+from griot.app.console.actions import perform
+from griot.app.console.pages import (
+    bulk,
+    calls,
+    dead_letters,
+    figures,
+    listing,
+    record,
+    record_buttons,
+    safeguarding,
+    undo,
+    users,
+)
+from griot.app.console.rendering import STATIC
 from griot.app.console.visit import ROOT, Visit
 from griot.app.http.auth import OPERATOR, bearer, matches, operator_of
 from griot.app.http.bodies import MAX_FORM, read_form
@@ -35,7 +47,7 @@ _MAX_WITH_NOTE = 256 * 1024
 """A form spells one character of some scripts in twelve bytes."""
 _FORGED = "This form is out of date or came from another site. Nothing was changed: reload and try again."
 _NO_PAGE = "There is no such page."
-_REDIS_DOWN = "Redis is unavailable, so reports cannot be read or changed. Reload in a moment."
+_REDIS_DOWN = "Redis is unavailable, so reports cannot be read or changed. Try again in a moment."
 
 _FOR_OPERATORS: list[tuple[str, str, Handler]] = [
     ("GET", "", listing.front_page),
@@ -45,24 +57,24 @@ _FOR_OPERATORS: list[tuple[str, str, Handler]] = [
     ("GET", "/summaries", listing.all_summaries),
     ("GET", "/exports/reports.{extension}", listing.download),
     ("GET", "/reports/{id}", record.open_page),
-    ("POST", "/reports/{id}/{action}", record.press),
-    ("POST", "/undo", record.press_undo),
+    ("POST", "/reports/{id}/{button}", record_buttons.press),
+    ("POST", "/undo", partial(perform, undo.press)),
     ("GET", "/calls", calls.open_list),
     ("GET", "/calls/{id}", calls.open_page),
     ("GET", "/users/{id:path}", users.open_page),
     ("POST", "/users/{id:path}", users.erase),
     ("GET", "/dead-letters", dead_letters.open_page),
-    ("POST", "/dead-letters/replay", dead_letters.replay_all),
+    ("POST", "/dead-letters/replay", partial(perform, dead_letters.replay)),
     ("GET", "/figures", figures.open_page),
     ("POST", "/sign-out", signing_in.sign_out),
 ]
 _FOR_TEAM: list[tuple[str, str, Handler]] = [
-    ("POST", "/calls/{id}/report", calls.report),
-    ("GET", "/bulk/{action}", bulk.confirm),
-    ("POST", "/bulk/{action}", bulk.apply),
-    ("POST", "/dead-letters/dismiss", dead_letters.dismiss_shown),
-    ("POST", "/figures/release-prompts", figures.release),
-    ("POST", "/pools/{action}", figures.change_pool),
+    ("POST", "/calls/{id}/report", partial(perform, calls.report)),
+    ("GET", "/bulk/{button}", bulk.confirm),
+    ("POST", "/bulk/{button}", bulk.press),
+    ("POST", "/dead-letters/dismiss", partial(perform, dead_letters.dismiss)),
+    ("POST", "/figures/release-prompts", partial(perform, figures.release)),
+    ("POST", "/pools/{button}", partial(perform, figures.change_pool)),
 ]
 _FOR_ANYONE: list[tuple[str, str, Handler]] = [
     ("GET", "/sign-in", signing_in.show_form),
@@ -70,8 +82,19 @@ _FOR_ANYONE: list[tuple[str, str, Handler]] = [
     ("GET", "/sign-in/{token}", signing_in.open_email_link),
     ("POST", "/sign-in/{token}", signing_in.use_email_link),
     ("GET", "/link/{token}", alert_links.open_link),
-    ("POST", "/link/{token}/{action}", alert_links.press),
+    ("POST", "/link/{token}/{button}", alert_links.press),
 ]
+
+
+def _handlers() -> list[tuple[str, str, Handler]]:
+    return [
+        *((method, path, partial(_guarded, handler)) for method, path, handler in _FOR_OPERATORS),
+        *(
+            (method, path, partial(_guarded, partial(_as_team, handler)))
+            for method, path, handler in _FOR_TEAM
+        ),
+        *_FOR_ANYONE,
+    ]
 
 
 def routes(service: Service) -> list[BaseRoute]:
@@ -84,12 +107,7 @@ def routes(service: Service) -> list[BaseRoute]:
         return Route(ROOT + path, respond, methods=[method])
 
     return [
-        *(route(method, path, partial(_guarded, handler)) for method, path, handler in _FOR_OPERATORS),
-        *(
-            route(method, path, partial(_guarded, partial(_as_team, handler)))
-            for method, path, handler in _FOR_TEAM
-        ),
-        *(route(*each) for each in _FOR_ANYONE),
+        *(route(*each) for each in _handlers()),
         _static("console.css", "text/css"),
         _static("icon.svg", "image/svg+xml"),
     ]
@@ -124,23 +142,46 @@ async def _answer(visit: Visit, path: str, handler: Handler) -> Response:
         if request.method == "POST":
             if is_cross_origin(request, visit.service.settings.public_url):
                 raise Problem(403, _FORGED)
-            visit.form = await read_form(request, _MAX_WITH_NOTE if "{action}" in path else MAX_FORM)
+            visit.form = await read_form(request, MAX_FORM if path.startswith("/sign-") else _MAX_WITH_NOTE)
         return await handler(visit, **request.path_params)
     except FORESEEN as error:
         problem = problem_of(error, ROOT + path, outage=_REDIS_DOWN)
     except ClientDisconnect:
         return Response(status_code=400)
-    response = await _problem_page(visit, problem.document)
+    response = await _form_again(visit, problem.document) or await _problem_page(visit, problem.document)
     response.headers.update(problem.headers)
     return response
 
 
+async def _form_again(visit: Visit, refusal: ProblemDocument) -> Response | None:
+    """The page that a refused form was on, if it can still be shown."""
+    if visit.request.method != "POST" or refusal.status not in (400, 409) or not visit.back:
+        return None
+    (path, _, query), scope = visit.back.partition("?"), visit.request.scope
+    request = Request(
+        {
+            **scope,
+            "method": "GET",
+            "path": scope["path"].removesuffix(visit.path) + path,
+            "query_string": query.encode(),
+        }
+    )
+    again = Visit(visit.service, visit.sessions, request, visit.form, refusal=refusal)
+    for method, pattern, handler in _handlers():
+        if method == "GET" and (match := compile_path(f"/{pattern}")[0].match(f"/{path}")):
+            with suppress(*FORESEEN):  # The problem's own page then shows what was typed.
+                return await handler(again, **match.groupdict())
+    return None
+
+
 async def _problem_page(visit: Visit, problem: ProblemDocument) -> Response:
-    if visit.is_only_lead and visit.path.startswith(("/link/", "/reports/", "/safeguarding")):
-        return safeguarding.problem_page(visit, problem)
-    values = {"problem": problem, "typed": visit.form.get("note") or visit.form.get("description")}
-    if wrong := visit.given.keys() & {fault.field for fault in problem.errors or ()}:
-        values["corrected"] = visit.path + query(visit.given, **dict.fromkeys(wrong))
+    values = {
+        "problem": problem,
+        "may_resend": visit.request.method == "POST" and problem.status >= 500 and "form_id" in visit.form,
+    }
+    if visit.is_only_lead and visit.path.startswith(("/link/", "/reports/", "/safeguarding", "/undo")):
+        back = visit.back if visit.request.method == "POST" else visit.path
+        return visit.render("safeguarding/problem", problem.status, back=back, **values)
     if problem.status != 503:
         with suppress(StoreError):
             return await visit.page("problem", problem.status, here="?", **values)
@@ -159,6 +200,8 @@ async def _guarded(handler: Handler, visit: Visit, **parameters: str) -> Respons
         return signing_in.ask_again(visit)
     if changes and not matches(visit.form.get("csrf", ""), [str(visit.session)]):
         raise Problem(403, _FORGED)
+    if not changes:
+        await visit.read_results()
     return await handler(visit, **parameters)
 
 

@@ -4,12 +4,13 @@ from typing import NamedTuple
 
 from starlette.responses import Response
 
-from griot.app.console.pages import record
+from griot.app.console.actions import perform
+from griot.app.console.pages import record, record_buttons, undo
+from griot.app.console.rendering import ENGLISH
 from griot.app.console.signing_in import ask
 from griot.app.console.visit import Visit
 from griot.app.http.problems import Problem
 from griot.config.log import log
-from griot.config.page_words import PageWords
 from griot.notifications.channels.destination import Destination
 from griot.notifications.delivery.new_link import send_new_link
 from griot.notifications.retry import SendError
@@ -33,23 +34,25 @@ async def open_link(visit: Visit, token: str) -> Response:
         return ask(visit, reason=f"{_ENDED} Sign in to find the report.")
     recipient = link.contact.person
     if visit.session and (visit.person.is_lead if recipient.is_lead else visit.person.is_team):
-        return await record.show(visit, link.id, f"/reports/{link.id}")
-    visit.session, visit.is_operator, visit.person = None, False, recipient
-    return (
-        _expired(visit, link, token)
-        if link.has_expired
-        else await record.show(visit, link.id, f"/link/{token}")
-    )
+        here = f"/reports/{link.id}"
+    else:
+        visit.session, visit.is_operator, visit.person, here = None, False, recipient, f"/link/{token}"
+        if link.has_expired:
+            return _expired(visit, link, token)
+    await visit.read_results()
+    return await record.show(visit, link.id, here)
 
 
-async def press(visit: Visit, token: str, action: str) -> Response:
+async def press(visit: Visit, token: str, button: str) -> Response:
     if not (link := _read(visit, token)):
         return ask(visit, reason=f"{_ENDED} Sign in to find the report.")
-    if action == "renew":
+    if button == "renew":
         return await _renew(visit, link, token)
     if link.has_expired:
         return _expired(visit, link, token)
-    return visit.go_to(f"/link/{token}", *await record.act(visit, link.id, action))
+    if button == "undo":
+        return await perform(undo.press, visit, f"/link/{token}")
+    return await perform(record_buttons.act, visit, f"/link/{token}", button=button)
 
 
 def _read(visit: Visit, token: str) -> _Link | None:
@@ -58,7 +61,7 @@ def _read(visit: Visit, token: str) -> _Link | None:
     for contact in notifier.destinations.values():
         signer = notifier.links.signer(contact.id)
         if id := signer.read(token, however_old=True):
-            visit.person = contact.person
+            visit.person, visit.record_id = contact.person, id
             return _Link(id, contact, has_expired=not signer.read(token))
     return None
 
@@ -80,5 +83,5 @@ def _expired(
     visit: Visit, link: _Link, token: str, status: int = 401, told: str = "link_expired"
 ) -> Response:
     values = {"id": link.id, "here": f"/link/{token}", "told": told, "typed": visit.form.get("note", "")}
-    english = {} if visit.person.is_lead else {"words": PageWords(), "locale": "en"}
+    english = {} if visit.person.is_lead else {"words": ENGLISH, "locale": "en"}
     return visit.render("safeguarding/expired", status, **values, **english)

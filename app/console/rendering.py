@@ -8,10 +8,12 @@ from urllib.parse import urlencode
 import jinja2
 
 from griot.app.console import chart
+from griot.config.page_words import PageWords
 from griot.config.profile import fill
 from griot.config.schema import SEVERITIES
 from griot.config.text import cut, one_line
 from griot.notifications.clock import now
+from griot.notifications.oncall.views import unsigned_note
 from griot.notifications.reports.kinds import POLICIES
 from griot.notifications.reports.report import STATES
 from griot.notifications.reports.summaries import TRAITS
@@ -20,6 +22,8 @@ from griot.voice_tools.conversations.records import Facts, moment
 
 _FOLDER = Path(__file__).parent
 STATIC = _FOLDER / "static"
+ENGLISH = PageWords(state_open="open", state_acknowledged="acknowledged", state_resolved="resolved")
+"""For the team's pages, where they say what a lead's do."""
 
 
 def ago(at: datetime) -> str:
@@ -79,6 +83,7 @@ def templates() -> jinja2.Environment:
         "counted": counted,
         "query": query,
         "fill": fill,
+        "unsigned_note": unsigned_note,
         "talk_time": talk_time,
         "labelled": lambda words: {word: word.replace("_", " ").capitalize() for word in words},
         "brief": lambda text: cut(one_line(text), 160),
@@ -88,6 +93,7 @@ def templates() -> jinja2.Environment:
         "STATES": STATES,
         "TRAITS": TRAITS,
         "POLICIES": POLICIES,
+        "ENGLISH": ENGLISH,
         "chart": chart,
         "day": day,
         "style_version": digest((STATIC / "console.css").read_text("utf-8")),

@@ -1,5 +1,6 @@
 """Signing in, with a key or by a link in an email, and signing out."""
 
+from dataclasses import replace
 from urllib.parse import parse_qsl, urlencode
 
 from starlette.background import BackgroundTask
@@ -7,9 +8,11 @@ from starlette.responses import Response
 
 from griot.app.console import email_links
 from griot.app.console.access import BROWSER_COOKIE, BROWSER_SECONDS, COOKIE, SESSION_SECONDS
+from griot.app.console.actions import perform
 from griot.app.console.visit import Visit, within_console
 from griot.app.http.problems import Problem
 from griot.config.log import log
+from griot.notifications.storage.actions import Action, Result
 
 _NOT_DONE = "The button that you pressed did nothing."
 _TYPED = ("note", "description")
@@ -56,7 +59,7 @@ def _typed(visit: Visit, then: str) -> str:
 def ask_again(visit: Visit) -> Response:
     """For a request that needed a session. After a button, `then` is the page that it was on."""
     if visit.request.method == "POST":
-        return ask(visit, visit.back or visit.path.rpartition("/")[0], "Your session has expired.")
+        return ask(visit, visit.back, "Your session has expired.")
     had_session = visit.request.cookies.keys() & {COOKIE, BROWSER_COOKIE}
     return ask(visit, visit.page_address, "Your session has expired. Sign in again." if had_session else "")
 
@@ -108,12 +111,18 @@ async def _signed_in(visit: Visit, cookie: str, then: str) -> Response:
     log.info("console.sign_in", extra={"outcome": "accepted", "by": visit.person.name})
     fields = dict(parse_qsl(visit.form.get("typed", "")))
     if address := within_console(fields.pop("address", "")):
-        response = visit.render("again", address=address, fields=fields, typed=_TYPED, then=then)
+        response = visit.render("again", address=address, entered=fields | {"csrf": visit.session}, then=then)
+    elif "interrupted" in visit.form:
+        response = await perform(_not_done, replace(visit, form={}), then or "?")
     else:
-        response = visit.go_to(then, f"{_NOT_DONE} Press it again." if "interrupted" in visit.form else "")
+        response = visit.go_to(then)
     response.set_cookie(COOKIE, cookie, SESSION_SECONDS, **visit.cookie_rules)
     response.set_cookie(BROWSER_COOKIE, sessions.new_browser(), BROWSER_SECONDS, **visit.cookie_rules)
     return response
+
+
+async def _not_done(visit: Visit, action: Action) -> Result:
+    return Result(text=f"{_NOT_DONE} Press it again.")
 
 
 async def sign_out(visit: Visit) -> Response:

@@ -1,5 +1,6 @@
 """The deliveries that Griot gave up on: replaying them, and dismissing them."""
 
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 
 from griot.notifications.notifier import Notifier
@@ -7,8 +8,11 @@ from griot.notifications.reports.delivery import Delivery
 from griot.notifications.reports.people import Person
 from griot.notifications.reports.record import Record, split_ref
 from griot.notifications.storage import backlog
+from griot.notifications.storage.actions import Action
 
 SHOWN = 200
+DEAD_LETTER = "dead"
+"""As an action notes one: with the names of the deliveries that its record then had."""
 
 
 async def oldest(notifier: Notifier, limit: int | None = None) -> list[str]:
@@ -22,7 +26,9 @@ async def without_safeguarding(notifier: Notifier, ids: Sequence[str]) -> tuple[
     return [id for id in ids if id not in kept], kept
 
 
-async def replay(notifier: Notifier, ids: Iterable[str], by: Person) -> list[str]:
+async def replay(
+    notifier: Notifier, ids: Iterable[str], by: Person, action: Action | None = None
+) -> list[str]:
     """Queue the records' dead letters again. Returns their refs."""
 
     def queue(record: Record, delivery: Delivery) -> None:
@@ -31,11 +37,15 @@ async def replay(notifier: Notifier, ids: Iterable[str], by: Person) -> list[str
         delivery.configured_at = None  # The worker's own settings say who the contacts are now.
         record.note("replayed", by.name, by)
 
-    return await _edit_dead(notifier, ids, None, queue)
+    return await _edit_dead(notifier, ids, None, queue, action)
 
 
 async def dismiss(
-    notifier: Notifier, ids: Iterable[str], by: Person, only: Collection[str] | None = None
+    notifier: Notifier,
+    ids: Iterable[str],
+    by: Person,
+    only: Collection[str] | None = None,
+    action: Action | None = None,
 ) -> list[str]:
     """Cancel the records' dead letters, or `only` those with these refs. Returns their refs."""
 
@@ -44,7 +54,7 @@ async def dismiss(
         delivery.state = "cancelled"
         record.note("dismissed", by.name, by)
 
-    return await _edit_dead(notifier, ids, only, cancel)
+    return await _edit_dead(notifier, ids, only, cancel, action)
 
 
 async def _edit_dead(
@@ -52,13 +62,56 @@ async def _edit_dead(
     ids: Iterable[str],
     only: Collection[str] | None,
     edit: Callable[[Record, Delivery], None],
+    action: Action | None,
 ) -> list[str]:
+    """The refs include those of an attempt at this action that was cut off."""
+    done = await action.changes(DEAD_LETTER) if action else {}
+
     async def edit_record(record: Record) -> list[str]:
         dead = record.dead_letters
-        refs = [ref for ref in dead if only is None or ref in only]
+        refs = [ref for ref in dead if ref not in done and (only is None or ref in only)]
         for ref in refs:
+            if action:
+                names = " ".join(each.name for each in record.deliveries if each.state != "cancelled")
+                action.note(record.transaction, DEAD_LETTER, ref, names)
             edit(record, dead[ref])
             record.put(dead[ref])
         return refs
 
-    return [ref for id in ids for ref in await notifier.records.update(id, edit_record) or ()]
+    return [*done, *[ref for id in ids for ref in await notifier.records.update(id, edit_record) or ()]]
+
+
+async def outcomes(notifier: Notifier, action: Action) -> Counter[str]:
+    """What has come so far of the first `SHOWN` dead letters that an action replayed."""
+    replayed = sorted((await action.changes(DEAD_LETTER)).items())[:SHOWN]
+    ids = {split_ref(ref)[0] for ref, _ in replayed}
+    records = {each.id: each for each in await notifier.records.get_many(ids)}
+    deleted = await notifier.records.deleted(ids - records.keys())
+    found: dict[str, str] = {}
+    for ref, names in replayed:
+        id, name = split_ref(ref)
+        if (record := records.get(id)) and (delivery := record.delivery(name)):
+            found |= {record.ref(each): _outcome(each) for each in _in_place_of(record, delivery, names)}
+        else:  # An event goes once it is delivered. What a person deletes leaves a mark.
+            found[ref] = "cancelled" if record or id in deleted else "sent"
+    return Counter(found.values())
+
+
+def _in_place_of(record: Record, replayed: Delivery, earlier: str) -> list[Delivery]:
+    """One whose address has been corrected is cancelled, and the contacts who lacked it get their own."""
+    new = [
+        each
+        for each in record.deliveries
+        if (each.cause, each.channel) == (replayed.cause, replayed.channel)
+        and each.state != "cancelled"
+        and each.name not in earlier.split()
+    ]
+    return new if new and replayed.state == "cancelled" else [replayed]
+
+
+def _outcome(delivery: Delivery) -> str:
+    if delivery.has_gone:
+        return "sent"
+    if delivery.failures or delivery.state == "dead":
+        return "failed again"
+    return "still queued" if delivery.unfinished else delivery.state

@@ -1,9 +1,11 @@
 """What people do to a record: read it, acknowledge, resolve, reopen, erase."""
 
+from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
+from typing import Any
 
 from griot.config.log import log
 from griot.config.profile import WrongField
@@ -19,10 +21,13 @@ from griot.notifications.reports.people import Person
 from griot.notifications.reports.record import Record
 from griot.notifications.reports.report import STATES, Report, State, is_reference
 from griot.notifications.safeguarding import keeping, reminders
-from griot.notifications.storage import undo, users
+from griot.notifications.storage import users
+from griot.notifications.storage.actions import UNDONE, Action
 from griot.notifications.storage.store import pieces
 from griot.notifications.storage.transaction import Transaction, transact
 
+STATE_CHANGE = "state"
+"""As an action notes it: the states before and after, and the action that had set the first."""
 _CHANGED_AT_ONCE = 20
 _SECOND_TAP_SECONDS = 600
 
@@ -41,24 +46,36 @@ class Change:
     note: str = ""
     open_at: datetime | None = None
     """Leave alone what had been acknowledged by then."""
-    undo_id: str = ""
-    """If set, the earlier states are kept under it for a while."""
-    undoes: State | None = None
-    """If set, change only what is still in this state, even though that takes it back."""
+    only_from: State | None = None
+    """Change only what is in this state, even if that takes it back."""
+    action: Action | None = None
+    """The action that it is part of, or that it undoes."""
+    undoes_to: str | None = None
+    """Set to undo `action`: the id of the action before it, which is empty if there was none."""
+
+    @property
+    def is_undo(self) -> bool:
+        return self.undoes_to is not None
 
     @property
     def goes_back(self) -> bool:
-        return STATES.index(self.state) < STATES.index(self.undoes) if self.undoes else self.state == "open"
+        return STATES.index(self.state) < STATES.index(self.only_from or self.state) or self.state == "open"
 
     @property
     def event(self) -> str:
         return "reopened" if self.state == "open" else self.state
 
+    def can_be_undone(self, record: Record) -> bool:
+        """Undoing a reopening could close a safeguarding report whose further words are unread."""
+        return not (self.is_undo or (record.policy.withheld and self.goes_back))
+
     def applies_to(self, record: Record) -> bool:
         if not self.by.handles(record.policy):
             return False
-        if self.undoes:
-            return record.state == self.undoes
+        if self.is_undo and self.action and record.fields.get("action") != self.action.id:
+            return False
+        if self.only_from:
+            return record.state == self.only_from != self.state
         if self.goes_back:
             return record.state != self.state
         if self.open_at and any(e.event == "acknowledged" and e.at < self.open_at for e in record.timeline):
@@ -89,6 +106,10 @@ async def change_one(notifier: Notifier, id: str, change: Change) -> Record | No
     if record.is_report:
         changed = await change_reports(notifier, [id], change)
     else:
+        if (
+            change.state == "open" and record.state != "resolved"
+        ):  # Its resolved reports were so on their own.
+            change = replace(change, only_from="acknowledged")
         changed = await change_reports(notifier, await summaries.covered(notifier.store, id), change, id)
     if change.note and not (changed and record.is_report):
         await add_note(notifier, id, change.by, change.note)
@@ -109,13 +130,16 @@ async def add_note(notifier: Notifier, id: str, by: Person, note: str) -> bool:
 async def change_reports(notifier: Notifier, ids: Iterable[str], change: Change, *summary_ids: str) -> int:
     """Change exactly these reports, and say how many did. Their summaries, and any that are named, follow."""
     count, affected, back_to = 0, set(summary_ids), None
+    action, kind = change.action, UNDONE if change.is_undo else STATE_CHANGE
+    done = await action.changes(kind) if action else {}  # By an attempt that was cut off.
 
     async def change_piece(piece: list[str], transaction: Transaction) -> tuple[list[Record], list[Record]]:
         reports = [each for each in await notifier.records.get_many(piece, transaction) if each.is_report]
-        changed = list(filter(change.applies_to, reports))
+        changed = [each for each in reports if each.id not in done and change.applies_to(each)]
         for record in changed:
-            if change.undo_id:
-                undo.note(transaction, change.undo_id, record.id, record.state, change.state)
+            if action:
+                step = f"{record.state} {change.state} {record.fields.get('action', '')}"
+                action.note(transaction, kind, record.id, step, can_undo=change.can_be_undone(record))
             _apply(notifier, record, change)
         return reports, changed
 
@@ -132,13 +156,14 @@ async def change_reports(notifier: Notifier, ids: Iterable[str], change: Change,
     return count
 
 
-async def undo_change(notifier: Notifier, undo_id: str, by: Person) -> int:
-    """Put back the reports that nobody has changed since, and say how many."""
-    count = 0
-    for (before, after), ids in (await undo.read(notifier.store, undo_id)).items():
-        count += await change_reports(notifier, ids, Change(before, by, undoes=after))
-    await notifier.store.delete(notifier.keys.undo(undo_id))  # Last, so that an outage leaves it to repeat.
-    return count
+async def undo_changes(notifier: Notifier, action: Action, by: Person) -> None:
+    """Put back the reports whose state is still the one that this action gave them."""
+    by_step: dict[Any, list[str]] = defaultdict(list)
+    for id, step in (await action.changes(STATE_CHANGE)).items():
+        by_step[tuple(step.split(" "))].append(id)
+    for (before, after, earlier), ids in by_step.items():
+        change = Change(before, by, only_from=after, action=action, undoes_to=earlier)
+        await change_reports(notifier, ids, change)
 
 
 async def _follow_reports(
@@ -167,14 +192,15 @@ async def _follow_reports(
 def _apply(notifier: Notifier, record: Record, change: Change) -> None:
     if record.policy.withheld and change.state == "open":
         reminders.start(notifier, record)
-    set_state(record, change.state)
+    action_id = change.action.id if change.action else ""
+    set_state(record, change.state, action_id if change.undoes_to is None else change.undoes_to)
     if record.policy.withheld:
         keeping.follow_state(notifier, record)
     elif record.is_report and change.state == "open":
         escalation.start(notifier, record.transaction, record.report)
     elif record.is_report:
         escalation.stop(record.transaction, record.id)
-    record.note(change.event, f"{change.by.name}, undoing" if change.undoes else change.by.name, change.by)
+    record.note(change.event, f"{change.by.name}, undoing" if change.is_undo else change.by.name, change.by)
     _add_note(record, change.by, change.note)
     for delivery in record.deliveries:
         if delivery.state in ("pending", "dead") and notifier.ends_with_acknowledgement(record, delivery):
@@ -183,10 +209,15 @@ def _apply(notifier: Notifier, record: Record, change: Change) -> None:
     notifier.announce(record, f"report.{change.event}")
 
 
-def _add_note(record: Record, by: Person, typed: str) -> None:
+def checked_note(record: Record, typed: str) -> str:
     """Raises WrongField."""
     if len(note := clean(typed)) > record.policy.max_note:
         raise WrongField("note", f"should have at most {record.policy.max_note:,} characters")
+    return note
+
+
+def _add_note(record: Record, by: Person, typed: str) -> None:
+    note = checked_note(record, typed)
     since = max(later(-_SECOND_TAP_SECONDS), record.resolved_at or record.created)
     recent = [(each.event, each.by, each.detail) for each in record.timeline if each.at >= since]
     if note and ("note", by.name, note) not in recent:

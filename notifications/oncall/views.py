@@ -119,6 +119,12 @@ def listed(person: Person, record: Record) -> ReportView:
     return _whole(record)
 
 
+def unsigned_note(shown: ReportView | NoticeView) -> str:
+    """What version 0.2 stored as a note, with no name or time. Later ones are on the timeline."""
+    signed = "\n".join(each.detail for each in shown.timeline if each.event == "note")
+    return (shown.note or "").removesuffix(signed).strip()
+
+
 async def note_reading(person: Person, store: Store, conversations: Iterable[Conversation]) -> None:
     """On their safeguarding reports, when what was said in them is shown."""
     for conversation in conversations:

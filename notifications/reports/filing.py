@@ -24,8 +24,9 @@ def create_record(records: Records, transaction: Transaction, report: Report) ->
     return record
 
 
-def set_state(record: Record, state: State) -> None:
+def set_state(record: Record, state: State, action_id: str = "") -> None:
     if record.is_report:
         index.remove(record.transaction, record.report, record.state)
         index.add(record.transaction, record.report, state)
     record.set("state", state)
+    record.set("action", action_id)

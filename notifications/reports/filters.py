@@ -51,19 +51,19 @@ class Filters(Period, frozen=True):
             return not self.q or self._names(report)
         if self.q and phones.is_number(self.q) and phones.belongs_to(self.q, report.user):
             return True
-        return not self.q or self._names(report) or self._is_said_in(report)
+        return not self.q or self._names(report) or self._is_said_in(record)
 
     def _names(self, report: Report) -> bool:
         ids = (report.id, report.user_id, report.call_id, report.conversation_id, report.generation_id)
         return any(id and (id == self.q or _compact(id) == self._as_id) for id in ids)
 
-    def _is_said_in(self, report: Report) -> bool:
-        """Each term must begin a word of the description, the user's turns or their details."""
+    def _is_said_in(self, record: Record) -> bool:
+        """Each term must begin a word of the description, the user's turns, their details or the notes."""
+        report = record.report
         details = (value for name, value in (report.user or {}).items() if name != "id")
         turns = (turn.text for turn in report.turns if turn.role == "user")
-        text = "\n".join(
-            [report.description, *(each.text for each in report.further_words), *turns, *details]
-        )
+        further = (each.text for each in report.further_words)
+        text = "\n".join([report.description, *further, *turns, *details, record.notes() or ""])
         if not self._terms:  # Only signs, such as "√".
             return str(self.q) in text
         words = f" {fold(text)}"

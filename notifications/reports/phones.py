@@ -34,8 +34,13 @@ def ending(number: str) -> str:
 
 
 def belongs_to(number: str, user: Mapping[str, str] | None) -> bool:
-    typed = _digits(number)
-    return any(typed.endswith(known) or known.endswith(typed) for known in map(_digits, of_user(user)))
+    """Part of a number is enough. An id that may be no telephone number must be given whole."""
+    typed, details = _digits(number), dict(user or {})
+    if is_number(id := details.get("id", "")) and not _is_international(id):
+        del details["id"]
+        if is_same(number, id):
+            return True
+    return any(typed.endswith(known) or known.endswith(typed) for known in map(_digits, of_user(details)))
 
 
 def is_same(one: str, other: str) -> bool:
@@ -53,6 +58,14 @@ def _national(number: str) -> str | None:
         return str(phonenumbers.parse(f"+{_digits(number)}").national_number) if _has_code(number) else None
     except phonenumbers.NumberParseException:
         return None
+
+
+def _is_international(number: str) -> bool:
+    """With its `+`, or valid once it has one."""
+    try:
+        return "+" in number or phonenumbers.is_valid_number(phonenumbers.parse(f"+{_digits(number)}"))
+    except phonenumbers.NumberParseException:
+        return False
 
 
 def _has_code(number: str) -> bool:

@@ -3,6 +3,7 @@
 One Redis hash holds it all, so that it is read, expired and erased as a whole:
 
     kind, created, state    what it is
+    action                  the id of the action that gave it this state, if one did
     data                    JSON: the report, or the event's payload
     transcript              JSON, attached after the call
     words                   JSON: what users' words add to an event's payload

@@ -18,15 +18,19 @@ from griot.notifications.storage.store import DamagedKey, Script, Store, pieces
 from griot.notifications.storage.transaction import Transaction, transact
 
 T = TypeVar("T")
-Extent = Literal["head", "usual", "whole"]
-"""`head` is the report and its state alone. `usual` is all but the transcript. None reads a screenshot."""
+Extent = Literal["head", "notes", "usual", "whole"]
+"""`head` is the report and its state alone, and `notes` adds its notes. `usual` is all but the transcript.
+
+None reads a screenshot.
+"""
 
 _HEAD = ("kind", "created", "state", "data")
 
 _READ = Script("""
-local fields = {}
+local fields, HEAD = {}, {kind=true, created=true, state=true, data=true}
 for _, name in ipairs(redis.call('HKEYS', KEYS[1])) do
-  if string.sub(name, 1, 2) ~= 'c:' then
+  local is_wanted = ARGV[1] ~= 'notes' or HEAD[name] or string.sub(name, -4) == 'note'
+  if is_wanted and string.sub(name, 1, 2) ~= 'c:' then
     local skipped = name == 'screenshot' or (name == 'transcript' and ARGV[1] ~= 'whole')
     table.insert(fields, name)
     table.insert(fields, skipped and '' or redis.call('HGET', KEYS[1], name))
@@ -55,7 +59,7 @@ class Records:
         self, ids: Iterable[str], extent: Extent = "usual", transaction: Transaction | None = None
     ) -> AsyncIterator[Record]:
         """Those that still exist, in order. Transcripts are read one at a time."""
-        first: Extent = "head" if extent == "head" else "usual"
+        first: Extent = "usual" if extent == "whole" else extent
         for piece in pieces(ids):
             for record in await asyncio.gather(*(self.get(id, transaction, first) for id in piece)):
                 if record and extent == "whole" and "transcript" in record.fields:

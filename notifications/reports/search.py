@@ -31,7 +31,8 @@ class Search:
     def __init__(
         self, store: Store, person: Person, filters: Filters, max_read: int | None, extent: Extent = "head"
     ) -> None:
-        self._person, self._extent = person, extent
+        self._person = person
+        self._extent: Extent = "notes" if filters.q and extent == "head" else extent
         self._store, self._filters, self._max_read = store, filters, max_read
         self._records = Records(store)
         self.cursor: str | None = None

@@ -37,6 +37,11 @@ class Tally:
     def commonest(self, trait: Trait) -> str | None:
         return next((value for value, _ in self.values[trait].most_common(1)), None)
 
+    @property
+    def main_model(self) -> str | None:
+        """The one that more than half of them used."""
+        return next((model for model, count in self.values["model"].items() if count > self.count / 2), None)
+
 
 def create(transaction: Transaction) -> Record:
     summary = Record.create(transaction, new_reference(), "summary", "{}")
@@ -73,6 +78,11 @@ async def covered(store: Store, id: str) -> dict[str, int]:
         )
         found |= {name[2:]: int(at) for name, at in fields.items()}
     return found
+
+
+def extent(covered: dict[str, int]) -> str:
+    """How many reports it covers, and when the last of them joined."""
+    return f"{len(covered)} {max(covered.values(), default=0)}"
 
 
 async def tally(

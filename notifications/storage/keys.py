@@ -171,9 +171,17 @@ class Keys:
         """Hash: the descriptions that came after a call's or conversation's limit."""
         return self._shared(f"quota:limited-{kind}:{digest(*conversation)}", self._context)
 
-    def undo(self, id: str) -> Key:
-        """Hash: the reports that one press of a button changed, each with its states before and after."""
-        return self._shared(f"undo:{digest(id)}", HOUR)
+    def acting(self, action_id: str) -> Key:
+        """Hash: the lease of the request that is working on an action."""
+        return self._shared(f"acting:{digest(action_id)}", 60)
+
+    def changes(self, action_id: str) -> Key:
+        """Hash: what an action changed, each with what it takes to undo it."""
+        return self._shared(f"changes:{digest(action_id)}", HOUR)
+
+    def results(self, owner: str) -> Key:
+        """Hash: the results of one person's actions, by id."""
+        return self._shared(f"results:{digest(owner)}", HOUR)
 
     def filed(self, conversation: Conversation) -> Key:
         """Set: the reports filed from a conversation."""

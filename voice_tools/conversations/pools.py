@@ -3,7 +3,8 @@
 import asyncio
 from collections.abc import Callable
 from datetime import datetime
-from typing import Annotated
+from functools import partial
+from typing import Annotated, cast
 
 from pydantic import BaseModel, Field
 
@@ -12,20 +13,49 @@ from griot.config.log import log
 from griot.config.pool import Pool
 from griot.config.profile import Profile, WrongField
 from griot.config.schema import PoolText
-from griot.notifications.clock import now
+from griot.notifications.clock import later, now
+from griot.notifications.storage.actions import UNDONE, Action
 from griot.notifications.storage.store import Store, in_time
 from griot.notifications.storage.transaction import Transaction, transact
 
 FOLLOW_SECONDS = 2
+WITHDRAWAL = "withdrawal"
+"""As an action notes one: under `<agent>:<mode>`, with the time of its override."""
 
 
 class Override(BaseModel):
     pool: Annotated[PoolText, Field(min_length=3)]
     at: datetime
+    """It also tells it from the earlier ones."""
     by: str
     withdrawn: str | None = None
     earlier: "Override | None" = None
-    """The one that a withdrawal was made from, and that undoing it brings back."""
+    """The one that a withdrawal was made from."""
+
+    @property
+    def before_withdrawal(self) -> "Override | None":
+        """A model may be withdrawn in two steps: from new conversations, then from all."""
+        is_second_step = self.earlier and self.earlier.withdrawn == self.withdrawn
+        return self.earlier.before_withdrawal if self.earlier and is_second_step else self.earlier
+
+    @property
+    def withdrawals(self) -> list[str]:
+        """The models that it and the earlier ones withdrew."""
+        return [*(self.earlier.withdrawals if self.earlier else []), *filter(None, [self.withdrawn])]
+
+
+def _without(made_at: datetime, override: Override | None, deployed: Pool) -> Override | None:
+    """As if the override made at that time had never been. The later withdrawals still hold."""
+    if not override or override.at == made_at:
+        return override.earlier if override else None
+    earlier, model = _without(made_at, override.earlier, deployed), override.withdrawn
+    if earlier == override.earlier:
+        return override
+    pool = Pool.parse(earlier.pool) if earlier else deployed
+    if not model or model not in pool.models:
+        return earlier
+    pool = pool.without(model, now=model not in Pool.parse(override.pool).models)
+    return override.model_copy(update={"pool": str(pool), "earlier": earlier})
 
 
 def _slot(agent: str, mode: Mode) -> str:
@@ -48,6 +78,7 @@ class PoolView(BaseModel):
     overridden_at: datetime | None
     overridden_by: str | None
     earlier: str | None = Field(description="The override that was in force before a withdrawal")
+    withdrawn: list[str] = Field(description="The models that have been withdrawn from it")
     dedicated: dict[str, str] = Field(description="The models for image and audio turns, whatever the pool")
 
     @property
@@ -110,25 +141,48 @@ class Pools:
             agent, mode, by, lambda *_: Override(pool=str(Pool.parse(pool)), at=now(), by=by)
         )
 
-    async def withdraw(self, agent: str, mode: Mode, model: str, by: str, *, at_once: bool) -> PoolView:
+    async def withdraw(
+        self, agent: str, mode: Mode, model: str, by: str, *, at_once: bool, action: Action | None = None
+    ) -> PoolView:
         """Give a model no new conversations. With `at_once`, also move those that it has."""
 
         def edit(before: Override | None, deployed: Pool) -> Override | None:
-            pool = str((Pool.parse(before.pool) if before else deployed).without(model, now=at_once))
-            earlier = before.earlier if before and before.withdrawn == model else before
-            return Override(pool=pool, at=now(), by=by, withdrawn=model, earlier=earlier)
+            current = Pool.parse(before.pool) if before else deployed
+            if (pool := current.without(model, now=at_once)) == current:
+                return before
+            at = max(now(), later(0.001, before.at)) if before else now()
+            return Override(pool=str(pool), at=at, by=by, withdrawn=model, earlier=before)
 
-        return await self._change(agent, mode, by, edit)
+        return await self._change(agent, mode, by, edit, action, WITHDRAWAL)
 
-    async def undo(self, agent: str, mode: Mode, by: str) -> PoolView:
-        """Take back the latest withdrawal, or else the override."""
-        return await self._change(agent, mode, by, lambda before, _: before.earlier if before else None)
+    async def undo(
+        self, agent: str, mode: Mode, by: str, made_at: datetime | None = None, action: Action | None = None
+    ) -> PoolView:
+        """Take back the latest withdrawal, or else the override. With `made_at`, only if that is its time."""
+
+        def edit(before: Override | None, deployed: Pool) -> Override | None:
+            return before.before_withdrawal if before and made_at in (None, before.at) else before
+
+        return await self._change(agent, mode, by, edit, action, UNDONE)
+
+    async def take_back(self, action: Action, by: str) -> PoolView:
+        """The withdrawal that this action made, and no other."""
+        [(slot, at)] = (await action.changes(WITHDRAWAL)).items()
+        agent, _, mode = slot.rpartition(":")
+        edit = partial(_without, datetime.fromisoformat(at))
+        return await self._change(agent, cast(Mode, mode), by, edit, action, UNDONE)
 
     async def reset(self, agent: str, mode: Mode, by: str) -> PoolView:
         return await self._change(agent, mode, by, lambda *_: None)
 
     async def _change(
-        self, agent: str, mode: Mode, by: str, edit: Callable[[Override | None, Pool], Override | None]
+        self,
+        agent: str,
+        mode: Mode,
+        by: str,
+        edit: Callable[[Override | None, Pool], Override | None],
+        action: Action | None = None,
+        kind: str = "",
     ) -> PoolView:
         agent = self._profile.agent_name(agent)
         deployed, slot = self._profile.pool(agent, mode), _slot(agent, mode)
@@ -139,6 +193,9 @@ class Pools:
                 override = edit(before, deployed)
             except ValueError as error:
                 raise WrongField("pool", str(error)) from None
+            if action and override != before:
+                made_at = override.at.isoformat() if override else ""
+                action.note(transaction, kind, slot, made_at, can_undo=kind == WITHDRAWAL)
             if override:
                 transaction.write(
                     "HSET", transaction.keys.pools, slot, override.model_dump_json(exclude_none=True)
@@ -146,7 +203,8 @@ class Pools:
             else:
                 transaction.write("HDEL", transaction.keys.pools, slot)
 
-        await transact(self._store, change, replicated=True)
+        if not (action and await action.changes(kind)):  # An attempt that was cut off may have made it.
+            await transact(self._store, change, replicated=True)
         await self._refresh()
         view = self._view(agent, mode)
         log.info("pool.changed", extra={"agent": agent, "channel": mode, "pool": view.pool, "by": by})
@@ -166,6 +224,7 @@ class Pools:
             deployed=str(self._profile.pool(agent, mode)),
             overridden_at=override.at if override else None,
             overridden_by=override.by if override else None,
-            earlier=override.earlier.pool if override and override.earlier else None,
+            earlier=earlier.pool if override and (earlier := override.before_withdrawal) else None,
+            withdrawn=list(dict.fromkeys(override.withdrawals)) if override else [],
             dedicated=self._profile.agents[agent].dedicated_models if mode == "chat" else {},
         )

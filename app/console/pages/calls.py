@@ -10,6 +10,7 @@ from griot.app.http.problems import Problem
 from griot.app.routes.intake import file_report
 from griot.notifications.oncall.views import listed
 from griot.notifications.reports.people import Person
+from griot.notifications.storage.actions import Action, Result
 from griot.voice_tools.conversations.search import CallFilters, CallView, find_calls, show_call
 from griot.voice_tools.review.on_demand import show
 
@@ -18,15 +19,10 @@ _REPORT_FIELDS = ("description", "severity", "category")
 
 
 async def open_list(visit: Visit) -> Response:
-    filters = visit.query(CallFilters)
+    filters, given = visit.filters(CallFilters)
     await visit.service.recorder.catch_up()
-    return await visit.page(
-        "calls",
-        page=await find_calls(visit.service.intake, visit.person, filters),
-        filters=filters,
-        given={name: value for name, value in visit.given.items() if name in CallFilters.model_fields},
-        end_reasons=_END_REASONS,
-    )
+    page = None if visit.faults else await find_calls(visit.service.intake, visit.person, filters)
+    return await visit.page("calls", page=page, filters=filters, given=given, end_reasons=_END_REASONS)
 
 
 async def open_page(visit: Visit, id: str) -> Response:
@@ -45,12 +41,12 @@ async def open_page(visit: Visit, id: str) -> Response:
     )
 
 
-async def report(visit: Visit, id: str) -> Response:
+async def report(visit: Visit, action: Action, id: str) -> Result:
     body = {name: visit.form.get(name, "") for name in _REPORT_FIELDS}
     body["call_id"] = (await _call(visit, id)).call_id
     accepted = await file_report(visit.service, body, by=visit.person)
     outcome = "was filed" if accepted.status == "reported" else "already says that, so nothing new was filed"
-    return visit.go_to(f"/reports/{accepted.id}", f"{accepted.id} {outcome}.")
+    return Result(text=f"{accepted.id} {outcome}.", then=f"/reports/{accepted.id}")
 
 
 def _reader(visit: Visit) -> Person:

@@ -1,21 +1,19 @@
 """What is failing, the dead letters, and what came of replaying them."""
 
 import asyncio
-from collections import Counter
 from typing import NamedTuple
 
 from starlette.responses import Response
 
-from griot.app.console.rendering import counted
+from griot.app.console.rendering import ENGLISH, counted
 from griot.app.console.visit import Visit
 from griot.config.log import log
-from griot.config.text import cut
+from griot.config.profile import fill
 from griot.notifications.channels.destination import Destination
-from griot.notifications.notifier import Notifier
 from griot.notifications.oncall import dead_letters
-from griot.notifications.reports.delivery import Delivery
 from griot.notifications.reports.record import Record, split_ref
 from griot.notifications.storage import backlog
+from griot.notifications.storage.actions import Action, Result
 
 _WAIT_SECONDS = 2
 
@@ -47,72 +45,33 @@ async def open_page(visit: Visit) -> Response:
     )
 
 
-async def replay_all(visit: Visit) -> Response:
+async def replay(visit: Visit, action: Action, record: Record | None = None) -> Result:
+    """A record's, or else all. It waits a moment for the first attempts, and says how they went."""
     notifier = visit.service.notifier
-    refs = await dead_letters.replay(notifier, await dead_letters.oldest(notifier), visit.person)
-    log.info("console.action", extra={"action": "replay_all", "replayed": len(refs)})
-    return visit.go_to("/dead-letters", await replayed(notifier, refs))
-
-
-async def dismiss_shown(visit: Visit) -> Response:
-    shown = set(visit.form.get("dead", "").split())
-    notifier = visit.service.notifier
-    ids, _ = await dead_letters.without_safeguarding(notifier, list({split_ref(ref)[0] for ref in shown}))
-    refs = await dead_letters.dismiss(notifier, ids, visit.person, shown)
-    log.info("console.action", extra={"action": "dismiss_all", "dismissed": len(refs)})
-    return visit.go_to("/dead-letters", dismissed(refs))
-
-
-def dismissed(refs: list[str]) -> str:
-    return f"Dismissed {counted(len(refs), 'dead letter')}."
-
-
-async def replayed(notifier: Notifier, refs: list[str]) -> str:
-    """Waits a moment for the first attempts, and says how they went."""
-    if not refs:
-        return "There was no dead letter to replay."
+    ids = [record.id] if record else await dead_letters.oldest(notifier)
+    refs = await dead_letters.replay(notifier, ids, visit.person, action)
+    log.info("console.action", extra={"action": "replay", "replayed": len(refs)})
     give_up_at = asyncio.get_running_loop().time() + _WAIT_SECONDS
-    while True:
-        deliveries = await _deliveries(notifier, refs[: dead_letters.SHOWN])
-        outcomes = Counter(map(_outcome, deliveries))
-        if not outcomes["still queued"] or asyncio.get_running_loop().time() > give_up_at:
+    while (outcomes := await dead_letters.outcomes(notifier, action))["still queued"]:
+        if asyncio.get_running_loop().time() > give_up_at:
             break
         await asyncio.sleep(0.2)
+    if record and (words := visit.words_about(record)) is not ENGLISH:
+        return Result(text=fill(words.replayed, sent=outcomes["sent"], count=len(refs)))
+    if not refs:
+        return Result(text="There was no dead letter left to replay.")
     told = f"Replayed {counted(len(refs), 'dead letter')}"
     told += f". Of the first {dead_letters.SHOWN}" if len(refs) > dead_letters.SHOWN else ""
-    told += f": {', '.join(f'{count} {outcome}' for outcome, count in outcomes.items())}."
-    error = next((each.attempts[-1].error for each in deliveries if each.failures), None)
-    return f"{told} {cut(error, 300)}" if error else told
+    return Result(text=f"{told}: {', '.join(f'{count} {each}' for each, count in outcomes.items())}.")
 
 
-async def _deliveries(notifier: Notifier, refs: list[str]) -> list[Delivery]:
-    records = await notifier.records.get_many({split_ref(ref)[0] for ref in refs})
-    found: dict[str, Delivery] = {}
-    for record in records:
-        for each in record.deliveries:
-            if record.ref(each) in refs:
-                found |= {record.ref(sent): sent for sent in _in_place_of(record, each)}
-    return list(found.values())
-
-
-def _in_place_of(record: Record, replayed: Delivery) -> list[Delivery]:
-    """One whose address has been corrected is cancelled, and its group's present contacts get it."""
-    if replayed.state != "cancelled":
-        return [replayed]
-    others = [
-        each
-        for each in record.deliveries
-        if (each.cause, each.channel) == (replayed.cause, replayed.channel) and each.state != "cancelled"
-    ]
-    return others or [replayed]
-
-
-def _outcome(delivery: Delivery) -> str:
-    if delivery.state in ("sent", "delivered"):
-        return "sent"
-    if delivery.failures:
-        return "failed again"
-    return "still queued" if delivery.unfinished else delivery.state
+async def dismiss(visit: Visit, action: Action, record: Record | None = None) -> Result:
+    """Those that the page showed. A safeguarding report's can be dismissed only from its own page."""
+    notifier, shown = visit.service.notifier, set(visit.form.get("dead", "").split())
+    ids, _ = await dead_letters.without_safeguarding(notifier, list({split_ref(ref)[0] for ref in shown}))
+    refs = await dead_letters.dismiss(notifier, [record.id] if record else ids, visit.person, shown, action)
+    log.info("console.action", extra={"action": "dismiss", "dismissed": len(refs)})
+    return Result(text=fill((visit.words_about(record) if record else ENGLISH).dismissed, count=len(refs)))
 
 
 def _failure(contact: Destination, record: Record | None) -> Failure:

@@ -1,5 +1,7 @@
 """The figures, and the buttons that withdraw a model or release the prompts."""
 
+from collections.abc import Awaitable
+from datetime import datetime
 from typing import Literal
 
 from pydantic import BaseModel
@@ -11,14 +13,18 @@ from griot.app.routes.operator import Days, read_figures
 from griot.config.context import Mode
 from griot.config.log import log
 from griot.config.profile import WrongField
+from griot.notifications.storage.actions import UNDONE, Action, Result
 from griot.voice_tools.conversations.pins import release_prompts
+from griot.voice_tools.conversations.pools import WITHDRAWAL, PoolView
 
 
 class _PoolForm(BaseModel):
-    action: Literal["withdraw", "move", "undo"]
+    button: Literal["withdraw", "move", "undo"]
     agent: str
     channel: Mode
     model: str = ""
+    made_at: datetime | None = None
+    """Of the override that the page offered to undo."""
 
 
 async def open_page(visit: Visit) -> Response:
@@ -28,30 +34,50 @@ async def open_page(visit: Visit) -> Response:
     )
 
 
-async def change_pool(visit: Visit, action: str) -> Response:
-    pools = visit.service.pools
-    form = checked(_PoolForm, visit.form | {"action": action})
-    try:
-        if form.action == "undo":
-            pool = await pools.undo(form.agent, form.channel, by=visit.person.name)
-        else:
-            pool = await pools.withdraw(
-                form.agent, form.channel, form.model, by=visit.person.name, at_once=action == "move"
-            )
-    except WrongField as error:
-        raise Problem(409, f"Nothing was changed. The {error.field} {error.cause}.") from None
-    in_force = pool.pool if pool.overridden_at else "the deployed one"
+async def change_pool(visit: Visit, action: Action, button: str) -> Result:
+    form, pools, by = (
+        checked(_PoolForm, visit.form | {"button": button}),
+        visit.service.pools,
+        visit.person.name,
+    )
+    if form.button == "undo":
+        return Result(
+            text=await _undone(action, pools.undo(form.agent, form.channel, by, form.made_at, action))
+        )
+    pool = await _or_409(
+        pools.withdraw(form.agent, form.channel, form.model, by, at_once=button == "move", action=action)
+    )
+    if not await action.changes(WITHDRAWAL):
+        return Result(text=f"{form.model} had been withdrawn already, so nothing was changed.")
     told = {
         "withdraw": f"{form.model} gets no new conversations. Those under way keep it.",
         "move": f"{form.model} is withdrawn. Chats leave it at their next turn. A call keeps it to its end.",
-        "undo": f"The {form.channel} pool of {form.agent} is {in_force} again.",
     }
-    warning = pool.out_of_reach if pool.overridden_at else ""
-    undo_id = "" if form.action == "undo" else f"{form.agent} {form.channel}"
-    return visit.go_to(visit.back or "/figures", f"{told[form.action]} {warning}".strip(), undo_id)
+    return Result(text=f"{told[button]} {pool.out_of_reach}".strip(), undo=WITHDRAWAL)
 
 
-async def release(visit: Visit) -> Response:
+async def undo_withdrawal(visit: Visit, action: Action, result: Result) -> str:
+    return await _undone(action, visit.service.pools.take_back(action, visit.person.name))
+
+
+async def _undone(action: Action, undoing: Awaitable[PoolView]) -> str:
+    pool = await _or_409(undoing)
+    told = (
+        "Undone."
+        if await action.changes(UNDONE)
+        else "Nothing was undone, since the pool has been changed again."
+    )
+    return f"{told} The {pool.channel} pool of {pool.agent} is {pool.pool.replace(',', ', ')}."
+
+
+async def _or_409(change: Awaitable[PoolView]) -> PoolView:
+    try:
+        return await change
+    except WrongField as error:
+        raise Problem(409, f"Nothing was changed. The {error.field} {error.cause}.") from None
+
+
+async def release(visit: Visit, action: Action) -> Result:
     count = await release_prompts(visit.service.store)
     log.info("console.action", extra={"action": "release_prompts", "versions": count})
-    return visit.go_to("/figures", "Every conversation gets the deployed prompt at its next turn.")
+    return Result(text="Every conversation gets the deployed prompt at its next turn.")

@@ -18,7 +18,7 @@ from griot.notifications.reports.filters import Filters
 from griot.notifications.reports.period import stamp
 from griot.notifications.reports.record import Record
 from griot.notifications.reports.report import is_reference, reference
-from griot.notifications.reports.search import MAX_READ, find, overview
+from griot.notifications.reports.search import MAX_READ, Matches, find, overview
 from griot.notifications.storage.keys import DAY
 
 _LATEST_SUMMARIES = 2
@@ -39,19 +39,14 @@ def up_to_now() -> str:
     return stamp(now(), plus_ms=1) + "0"
 
 
-def given_filters(visit: Visit) -> dict[str, str]:
-    return {name: value for name, value in visit.given.items() if name in Filters.model_fields}
-
-
 async def front_page(visit: Visit) -> Response:
     return visit.go_to("/safeguarding") if visit.is_only_lead and not visit.given else await reports(visit)
 
 
 async def reports(visit: Visit) -> Response:
-    filters, seen, store = visit.query(Filters), up_to_now(), visit.service.store
-    found = await find(store, visit.person, filters)
+    (filters, given), seen, store = visit.filters(Filters), up_to_now(), visit.service.store
+    found = Matches([], None, False) if visit.faults else await find(store, visit.person, filters)
     records = await visit.service.notifier.records.get_many(found.ids)
-    given = given_filters(visit)
     is_front_page = given in ({}, {"state": "open"})
     return await visit.page(
         "reports",
@@ -82,7 +77,10 @@ async def all_summaries(visit: Visit) -> Response:
 async def download(visit: Visit, extension: str) -> Response:
     if extension not in FORMATS:
         raise Problem(404, "There is no such format.")
-    return await export(visit.service.store, visit.person, visit.query(Filters), extension)
+    service = visit.service
+    return await export(
+        service.store, visit.person, visit.query(Filters), extension, service.profile.time_zone
+    )
 
 
 async def _summaries(visit: Visit, skip: int, count: int, *, only_open: bool) -> list[SummaryRow]:

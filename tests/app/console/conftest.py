@@ -6,6 +6,19 @@ import httpx
 import pytest
 
 
+def filled_in(page, action, **fields):
+    """What a browser sends for the first button of a page that posts to `action`."""
+    target = re.search(rf'(form="act" form)?action="([^"]*{action}[^"]*)"', page)
+    start = page.index('<form id="act"') if target[1] else page.rindex("<form", 0, target.start())
+    hidden = re.findall(r'type="hidden" name="(\w+)" value="(.*?)"', page[start:].partition("</form>")[0])
+    return html.unescape(target[2]), {name: html.unescape(value) for name, value in hidden} | fields
+
+
+def told(page):
+    """The result that a page shows."""
+    return html.unescape(re.search(r'class="banner outcome"><p role="status">(.*?)</p>', page)[1])
+
+
 class Visitor(httpx.AsyncClient):
     """Keeps cookies, as a browser does, and signs its forms once it has signed in."""
 
@@ -30,12 +43,8 @@ class Visitor(httpx.AsyncClient):
 
     async def submit(self, page, action, **fields):
         """Press the button of a page that posts to `action`, and return the page that follows."""
-        forms = re.findall(r"<form.*?</form>", page, re.DOTALL)
-        targets = ((form, re.search(rf'action="([^"]*{action}[^"]*)"', form)) for form in forms)
-        form, target = next(each for each in targets if each[1])
-        hidden = re.findall(r'type="hidden" name="(\w+)" value="(.*?)"', form)
-        data = {name: html.unescape(value) for name, value in hidden} | fields
-        return (await self.post(html.unescape(target[1]), data=data, follow_redirects=True)).text
+        address, data = filled_in(page, action, **fields)
+        return (await self.post(address, data=data, follow_redirects=True)).text
 
     async def follow(self, page, text):
         """Open the link of a page that begins with `text`."""

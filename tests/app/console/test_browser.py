@@ -1,10 +1,15 @@
 import re
 import shutil
+from datetime import timedelta
 
 import pytest
 from playwright.async_api import async_playwright, expect
 
+from griot.notifications.clock import now
+from griot.notifications.oncall import triage
+from griot.notifications.reports.people import Person
 from tests.app.console.seed import counted, link_to, stored
+from tests.harness import eventually
 from tests.notifications.safeguarding.support import CARE
 from tests.voice_tools.conversations.support import end, live_call
 
@@ -39,6 +44,25 @@ async def page():
 async def press(page, name):
     async with page.expect_navigation():
         await page.get_by_role("button", name=name, exact=True).click()
+
+
+async def tap_twice(page, name):
+    """On a slow connection: the first tap is acted on, and its reply has not come when the second is made."""
+    held = []
+
+    async def hold(route):
+        held.append(await route.fetch(max_redirects=0))
+
+    button = page.get_by_role("button", name=name, exact=True).first
+    await button.scroll_into_view_if_needed()
+    box = await button.bounding_box()
+    middle = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+    await page.route("**/console/**", hold, times=1)
+    await page.mouse.click(*middle)
+    await eventually(lambda: held)
+    async with page.expect_event("load"):
+        await page.mouse.click(*middle)
+    assert page.url.endswith(held[0].headers["location"])
 
 
 async def sign_in(page, griot, path="/console"):
@@ -212,3 +236,88 @@ async def test_a_lead_sees_the_newest_of_seven_statements_and_loses_no_note(star
         await press(page, button)
     notes = [each["detail"] for each in (await griot.report(id))["timeline"] if each["event"] == "note"]
     assert notes == [f"Avant\n{button}" for button in buttons]
+
+
+async def test_a_double_tap_shows_the_first_taps_result_and_undo_stays_in_reach(griot, sandbox, page):
+    sandbox.mail.faults.queue.append("554 Mailbox closed")
+    await griot.delivery(await stored(griot), "email", "dead")
+    await stored(griot), await stored(griot)
+    await sign_in(page, griot, "/console/dead-letters")
+    result = page.get_by_role("status")
+
+    await page.get_by_text("Give up on 1 unsent alert").click()
+    await expect(page.get_by_role("button", name="Never send 1 alert")).to_be_visible()
+    await tap_twice(page, "Replay all")
+    await expect(result).to_have_text(re.compile("Replayed 1 dead letter: 1 (sent|still queued)."))
+
+    await page.goto(f"{griot.url}/console/bulk/resolve")
+    await tap_twice(page, "Resolve 3 reports")
+    await page.reload()
+    await expect(result).to_have_text("Reports resolved: 3.")
+    await page.get_by_role("link", name="Resolved 3").click()
+    await page.get_by_text("Your actions in the last hour").click()
+    await tap_twice(page, "Undo")
+    await expect(result).to_have_text("Undone for 3 reports.")
+    assert len(await griot.reports(state="open")) == 3
+
+
+async def test_a_note_outlives_a_refusal_and_a_colleague_and_is_then_found(griot, page):
+    id = await stored(griot)
+    await sign_in(page, griot, f"/console/reports/{id}")
+
+    await page.get_by_label("Note").fill("x" * 1001)
+    await press(page, "Resolve")
+    await expect(page.get_by_label("Note")).to_have_value("x" * 1001)
+    await expect(page.locator("label .error")).to_have_text("This should have at most 1,000 characters.")
+    await page.get_by_label("Note").fill("A loose xylophone")
+    await triage.change_one(
+        griot.service.notifier, id, triage.Change("resolved", Person("Awa", is_team=True))
+    )
+    await press(page, "Resolve")
+    await expect(page.get_by_role("status")).to_contain_text("Awa had changed it since your page was loaded.")
+    await expect(page.locator("li", has_text="A loose xylophone")).to_contain_text("admin key")
+
+    await page.goto(f"{griot.url}/console?state=open&q=xylophone")
+    await page.get_by_role("link", name="1 resolved report").click()
+    await expect(page.locator(".item")).to_contain_text(id)
+
+
+async def test_a_period_is_picked_and_a_refused_search_comes_back(start, page):
+    griot, day = await start({"time_zone": "Asia/Tokyo"}, worker=False), now().date() - timedelta(days=2)
+    for time in ("08:59", "09:00", "14:59", "15:00"):
+        await stored(griot, f"At {time} UTC", created_at=f"{day}T{time}:20Z")
+    await sign_in(page, griot)
+
+    await page.get_by_text("Filters").click()
+    await page.get_by_label("Since", exact=True).fill(str(day))
+    await page.get_by_label("Since, time").fill("18:00")
+    await page.get_by_label("Until", exact=True).fill(str(day))
+    await press(page, "Apply")
+    await expect(page.locator(".item")).to_contain_text(["At 14:59", "At 09:00"])
+    await expect(page.locator(".item")).to_have_count(2)
+    await expect(page.get_by_label("Since, time")).to_have_value("18:00")
+    await expect(page.get_by_role("link", name="CSV")).to_be_in_viewport()
+
+    await page.get_by_role("link", name="Calls").click()
+    await page.get_by_label("Phone number").fill("Zalika")
+    await press(page, "Search")
+    await expect(page.get_by_label("Phone number")).to_have_value("Zalika")
+    await expect(page.locator(".search + .error")).to_contain_text("at least 7 digits")
+
+
+async def test_a_model_with_no_figures_is_withdrawn_and_a_resolved_summary_waits_for_nothing(start, page):
+    griot = await start({"oncall.flood.pings": 1})
+    await griot.delivery(await stored(griot), "whatsapp", "delivered")
+    summary = (await griot.delivery(await stored(griot), "whatsapp", "summarised"))["summary"]
+    await sign_in(page, griot, f"/console/reports/{summary}")
+    await tap_twice(page, "Resolve")
+    await expect(page.get_by_role("status")).to_have_text("Reports resolved: 1.")
+    await expect(page.get_by_text("No report is waiting")).to_be_visible()
+
+    await page.get_by_role("link", name="Figures").click()
+    await tap_twice(page, "Move everyone now")
+    await expect(page.get_by_role("status")).to_contain_text("is withdrawn")
+    await expect(page.locator("#pools .tag")).to_have_text("Withdrawn")
+    assert await page.evaluate("document.documentElement.scrollWidth") == 375
+    await tap_twice(page, "Undo")
+    await expect(page.locator("#pools .tag")).to_have_count(0)

@@ -151,7 +151,7 @@ async def test_a_failure_shows_its_error_and_dead_letters_are_replayed_or_dismis
     assert "Replayed 1 dead letter: 1 failed again." in await operator.submit(page, "/replay")
 
     await griot.delivery(late := await stored(griot), "email", "dead")
-    assert "Dismissed 1 dead letter." in await operator.submit(page, "/dismiss")
+    assert "Alerts that will never be sent: 1." in await operator.submit(page, "/dismiss")
     await griot.delivery(shown, "email", "cancelled")
     assert (await griot.operator("POST", f"/api/reports/{late}/dismiss")).json() == {"dismissed": 1}
     assert await griot.metric("griot_dead_letters") == 0
@@ -207,7 +207,7 @@ async def test_a_model_is_withdrawn_from_the_figures_or_a_report_but_not_from_a_
     for path, status in (("/console/pools/move", 401), (f"{link_to(griot, id)}/move", 404)):
         assert (await stranger.press(path, **form)).status_code == status
 
-    page = await operator.submit(await operator.read("/console/figures"), "/pools/withdraw")
+    page = await operator.submit(await operator.read("/console/figures"), '/pools/withdraw[^"]*gemini')
     assert "An override is on" in page and str(pools.current("k12", "chat")).endswith(f"{FLASH}:0")
     page = await operator.submit(await operator.read(f"/console/reports/{id}"), "/pools/move")
     assert (

@@ -7,6 +7,7 @@ import pytest
 
 from griot.notifications.oncall import triage
 from griot.notifications.storage.store import StoreError
+from tests.app.console.conftest import told
 from tests.app.console.seed import link_to, stored
 from tests.harness import cli, eventually
 from tests.notifications.safeguarding.support import CARE
@@ -74,7 +75,9 @@ async def test_undo_puts_back_exactly_what_one_press_changed(griot, operator):
         "resolved",
         "acknowledged",
     ]
-    assert "Nothing was undone" in await operator.submit(done, "/undo")
+    await griot.operator("POST", f"/api/reports/{fresh}/resolve")
+    assert told(await operator.submit(done, "/undo")).startswith("Undone for 2 reports.")
+    assert await states(griot, fresh) == ["resolved"]
 
 
 @pytest.mark.parametrize("step", ["change_reports", "_follow_reports"])
@@ -252,7 +255,7 @@ async def test_a_withdrawal_offers_its_undo_at_once(griot, operator):
     done = await operator.submit(await operator.read("/console/figures"), "pools/withdraw")
     assert "gets no new conversations" in done
 
-    await operator.submit(re.search(r'class="banner outcome".*?</div>', done, re.S)[0], "pools/undo")
+    await operator.submit(done, "/console/undo")
 
     assert not any(pool.overridden_at for pool in await griot.service.pools.show())
 
@@ -261,7 +264,8 @@ async def test_a_mistyped_date_costs_only_that_filter(griot, operator):
     for path, kept in [("/console", "severity=high"), ("/console/calls", "agent=k12")]:
         refused = await operator.get(f"{path}?since=30/12/2026&{kept}")
         assert refused.status_code == 400 and "such as 2026-12-25" in refused.text
-        assert f'href="{path}?{kept}">Go on' in refused.text
+        assert f'<option value="{kept.partition("=")[2]}" selected>' in refused.text
+        assert re.search('name="since" value=""><span class="error">“30/12/2026”', refused.text)
 
     for things in ("reports", "calls"):
         backwards = await cli(things, "list", "--since", "2026", "--until", "2025", settings=griot.settings)
@@ -295,14 +299,16 @@ async def test_reporting_a_call_spends_nothing_of_its_caller_and_says_what_happe
     griot = await start({"reports.per_user_per_hour": 1})
     await griot.identify(user={"id": "u-1"})
     operator = await visit(griot).sign_in()
-    page = await operator.read("/console/calls/call-1")
 
     for severity, outcome in (
         ("low", "was filed."),
         ("low", "already says that"),
         ("critical", "was filed."),
     ):
-        assert outcome in await operator.submit(page, "/report", description="It cuts out", severity=severity)
+        page = await operator.read("/console/calls/call-1")
+        assert outcome in told(
+            await operator.submit(page, "/report", description="It cuts out", severity=severity)
+        )
 
     await griot.file("Ça coupe", "call-1")
     assert len(await griot.reports()) == 3

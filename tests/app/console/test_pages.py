@@ -91,7 +91,9 @@ async def test_the_buttons_acknowledge_then_resolve(griot, operator):
 
     for action, state in (("ack", "acknowledged"), ("resolve", "resolved")):
         assert f"{path}/{action}" in await operator.read(path)
-        assert (await operator.press(f"{path}/{action}")).headers["location"] == path
+        assert re.fullmatch(
+            rf"{path}\?done=\w+", (await operator.press(f"{path}/{action}")).headers["location"]
+        )
         assert (await griot.report(id))["state"] == state
         assert f"{path}/{action}" not in await operator.read(path)
     for unknown in (f"{path}/erase", "/console/reports/NONE/ack", "/console/reports/NONE/replay"):
@@ -178,12 +180,13 @@ async def test_the_link_in_an_alert_opens_and_answers_that_report_only(griot, sa
     page = await visitor.read(link)
     assert "the linked one" in page and other not in page and "/console/dead-letters" not in page
     for action in ("replay", "ack", "resolve"):
-        assert (await visitor.post(f"{link}/{action}", data={"id": other})).headers["location"] == link
+        reply = await visitor.post(f"{link}/{action}", data={"id": other, "about": other, "note": "Seen"})
+        assert re.fullmatch(rf"{re.escape(link)}\?done=\w+", reply.headers["location"])
 
     await griot.delivery(id, "email", "sent")
     events = {entry["event"]: entry["by"] for entry in (await griot.report(id))["timeline"]}
     assert [events[event] for event in ("replayed", "acknowledged", "resolved")] == ["+15550100001"] * 3
-    assert (await griot.report(other))["state"] == "open"
+    assert ((untouched := await griot.report(other))["state"], untouched["note"]) == ("open", None)
     assert (await visitor.get(f"/console/reports/{id}")).status_code == 401
 
 
