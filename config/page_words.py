@@ -79,6 +79,7 @@ class PageWords(Table):
     dismissed: Text = "Alerts that will never be sent: {count}."
     recent_actions: Text = "Your actions in the last hour"
     undone: Text = "Undone"
+    too_late: Text = "Nothing was undone: that was over an hour ago."
     unfinished: Text = "An action has not finished, so only part of it may be done."
     note_saved: Text = "Your note is saved."
     note_too_long: Text = "A note may have at most {count} characters. Nothing was changed."

@@ -12,7 +12,7 @@ from griot.notifications.storage.actions import Action
 
 SHOWN = 200
 DEAD_LETTER = "dead"
-"""As an action notes one: with the names of the deliveries that its record then had."""
+"""A kind of change. Its value has the names of the deliveries that its record then had."""
 
 
 async def oldest(notifier: Notifier, limit: int | None = None) -> list[str]:
@@ -73,7 +73,7 @@ async def _edit_dead(
         for ref in refs:
             if action:
                 names = " ".join(each.name for each in record.deliveries if each.state != "cancelled")
-                action.note(record.transaction, DEAD_LETTER, ref, names)
+                action.add_change(record.transaction, DEAD_LETTER, ref, names)
             edit(record, dead[ref])
             record.put(dead[ref])
         return refs

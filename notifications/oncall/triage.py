@@ -27,7 +27,7 @@ from griot.notifications.storage.store import pieces
 from griot.notifications.storage.transaction import Transaction, transact
 
 STATE_CHANGE = "state"
-"""As an action notes it: the states before and after, and the action that had set the first."""
+"""A kind of change. Its value has the states before and after, and the action that had set the first."""
 _CHANGED_AT_ONCE = 20
 _SECOND_TAP_SECONDS = 600
 
@@ -139,7 +139,7 @@ async def change_reports(notifier: Notifier, ids: Iterable[str], change: Change,
         for record in changed:
             if action:
                 step = f"{record.state} {change.state} {record.fields.get('action', '')}"
-                action.note(transaction, kind, record.id, step, can_undo=change.can_be_undone(record))
+                action.add_change(transaction, kind, record.id, step, can_undo=change.can_be_undone(record))
             _apply(notifier, record, change)
         return reports, changed
 

@@ -80,7 +80,7 @@ async def covered(store: Store, id: str) -> dict[str, int]:
     return found
 
 
-def extent(covered: dict[str, int]) -> str:
+def coverage(covered: dict[str, int]) -> str:
     """How many reports it covers, and when the last of them joined."""
     return f"{len(covered)} {max(covered.values(), default=0)}"
 

@@ -47,7 +47,7 @@ class Action:
         """Waits while any other request is working on it."""
         return leased(self.store, self.store.keys.acting(self.id))
 
-    def note(
+    def add_change(
         self, transaction: Transaction, kind: str, subject: str, value: str, *, can_undo: bool = False
     ) -> None:
         """In the transaction that makes the change, so even an action that is cut off has a true account."""
@@ -56,7 +56,7 @@ class Action:
         transaction.write("HSETNX", transaction.keys.results(self.owner), self.id, unfinished)
 
     async def changes(self, kind: str) -> dict[str, str]:
-        """What was noted, by subject, over every attempt."""
+        """The values of this kind, by subject, over every attempt."""
         return with_prefix(await self.store.fields(self.store.keys.changes(self.id)), f"{kind}:")
 
     async def result(self) -> Result | None:

@@ -64,7 +64,10 @@ async def test_a_whole_call_works_wherever_it_is_mounted(host, sandbox, framewor
     )
     origin = griot.url.removesuffix("/v1/griot")
     assert (await sandbox.http.get(origin + style)).is_success
-    assert origin + (await sandbox.http.post(origin + resolve)).headers["location"] == link
+    assert re.fullmatch(
+        rf"{re.escape(link)}\?done=\w+",
+        origin + (await sandbox.http.post(origin + resolve)).headers["location"],
+    )
     assert (await griot.report(id))["state"] == "resolved"
     assert "text/html" in (await griot.request("GET", "/console/nowhere")).headers["content-type"]
     asked = {"Origin": "https://app.example", "Access-Control-Request-Method": "POST"}

@@ -20,7 +20,7 @@ from griot.notifications.storage.transaction import Transaction, transact
 
 FOLLOW_SECONDS = 2
 WITHDRAWAL = "withdrawal"
-"""As an action notes one: under `<agent>:<mode>`, with the time of its override."""
+"""A kind of change. Its subject is `<agent>:<mode>`, and its value the time of its override."""
 
 
 class Override(BaseModel):
@@ -195,7 +195,7 @@ class Pools:
                 raise WrongField("pool", str(error)) from None
             if action and override != before:
                 made_at = override.at.isoformat() if override else ""
-                action.note(transaction, kind, slot, made_at, can_undo=kind == WITHDRAWAL)
+                action.add_change(transaction, kind, slot, made_at, can_undo=kind == WITHDRAWAL)
             if override:
                 transaction.write(
                     "HSET", transaction.keys.pools, slot, override.model_dump_json(exclude_none=True)

@@ -35,15 +35,11 @@ async def open_page(visit: Visit) -> Response:
 
 
 async def change_pool(visit: Visit, action: Action, button: str) -> Result:
-    form, pools, by = (
-        checked(_PoolForm, visit.form | {"button": button}),
-        visit.service.pools,
-        visit.person.name,
-    )
-    if form.button == "undo":
-        return Result(
-            text=await _undone(action, pools.undo(form.agent, form.channel, by, form.made_at, action))
-        )
+    form = checked(_PoolForm, visit.form | {"button": button})
+    pools, by = visit.service.pools, visit.person.name
+    if button == "undo":
+        undoing = pools.undo(form.agent, form.channel, by, form.made_at, action)
+        return Result(text=await _undone(action, undoing))
     pool = await _or_409(
         pools.withdraw(form.agent, form.channel, form.model, by, at_once=button == "move", action=action)
     )
@@ -62,11 +58,7 @@ async def undo_withdrawal(visit: Visit, action: Action, result: Result) -> str:
 
 async def _undone(action: Action, undoing: Awaitable[PoolView]) -> str:
     pool = await _or_409(undoing)
-    told = (
-        "Undone."
-        if await action.changes(UNDONE)
-        else "Nothing was undone, since the pool has been changed again."
-    )
+    told = "Undone." if await action.changes(UNDONE) else "Nothing was undone: it has been changed again."
     return f"{told} The {pool.channel} pool of {pool.agent} is {pool.pool.replace(',', ', ')}."
 
 

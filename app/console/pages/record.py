@@ -66,7 +66,7 @@ async def _covered(visit: Visit, id: str) -> dict[str, Any]:
         "covered": [listed(visit.person, each) for each in most_urgent],
         "total": len(ranks),
         "main_model": everything.main_model,
-        "shown": summaries.extent(covered),
+        "shown": summaries.coverage(covered),
     }
 
 

@@ -78,7 +78,7 @@ async def _change_summary(
 ) -> Result:
     """The form says how many reports its page covered, and when the last of them joined."""
     covered = await summaries.covered(visit.service.store, summary.id)
-    count, _, joined_by = visit.form.get("shown", summaries.extent(covered)).partition(" ")
+    count, _, joined_by = visit.form.get("shown", summaries.coverage(covered)).partition(" ")
     ids = [each for each, at in covered.items() if joined_by.isdecimal() and at <= int(joined_by[:13])]
     if str(len(ids)) != count:
         raise Problem(409, "This summary changed as its page was loading, so nothing was done. Look again.")

@@ -16,7 +16,7 @@ def filled_in(page, action, **fields):
 
 def told(page):
     """The result that a page shows."""
-    return html.unescape(re.search(r'class="banner outcome"><p role="status">(.*?)</p>', page)[1])
+    return html.unescape(re.search(r'<p role="status">(.*?)</p>', page)[1])
 
 
 class Visitor(httpx.AsyncClient):

@@ -254,7 +254,7 @@ async def test_a_double_tap_shows_the_first_taps_result_and_undo_stays_in_reach(
     await tap_twice(page, "Resolve 3 reports")
     await page.reload()
     await expect(result).to_have_text("Reports resolved: 3.")
-    await page.get_by_role("link", name="Resolved 3").click()
+    await page.get_by_role("link", name="Resolved 3", exact=True).click()
     await page.get_by_text("Your actions in the last hour").click()
     await tap_twice(page, "Undo")
     await expect(result).to_have_text("Undone for 3 reports.")

@@ -166,7 +166,7 @@ async def test_every_page_counts_open_safeguarding_reports_without_their_words(s
     for path in ("?state=open", "/figures", "/summaries", "/dead-letters", f"/reports/{bug}", "/nowhere"):
         page = (await operator.get(f"/console{path}")).text
         assert "1 open safeguarding report" in page and "xylophone" not in page, path
-        assert "No report matches" not in page
+        assert not re.search("No (open )?report matches", page)
     assert "safeguarding" not in await visit(griot).read(link_to(griot, bug))
 
 
