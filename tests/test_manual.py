@@ -30,14 +30,17 @@ def test_every_link_leads_somewhere(page):
     assert broken == []
 
 
-async def test_a_new_profile_goes_to_production_with_no_warning(tmp_path, start, sandbox, settings):
+async def test_a_new_profile_goes_to_production_with_no_warning(tmp_path, start, sandbox):
     await cli("profile", "new", "shop", cwd=tmp_path)
     written = dict(re.findall(r"^(\w+)=(.+)", (tmp_path / ".env").read_text(), re.MULTILINE))
     profile = (tmp_path / "shop/profile.toml").read_text()
     assert len(list(filter(None, profile.splitlines()))) == 10
     assert len(set(written.values())) == 6 and (tmp_path / ".env").stat().st_mode & 0o77 == 0
 
-    griot = await start(**written | {"GRIOT_PROFILE": str(tmp_path / "shop")})
+    sandbox.twilio.templates[sid := "HX" + "0" * 32] = "Alert {{1}} {{2}} {{3}} {{4}} {{5}} end"
+    griot = await start(
+        **written | {"TWILIO_WHATSAPP_CONTENT_SID": sid, "GRIOT_PROFILE": str(tmp_path / "shop")}
+    )
     await griot.config(user={"id": "u-42"}, message="The basket does not work")
     await griot.chat("report_bug", description="The basket does not work")
 
@@ -59,7 +62,8 @@ async def test_the_manuals_tool_runs_in_a_new_profile(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("typed", "locale", "word"), [("fr_ci", "fr-CI", "Merci"), ("de", "de", "locale de"), ("EN-us", "en-US", "en-US")]
+    ("typed", "locale", "word"),
+    [("fr_ci", "fr-CI", "Merci"), ("de", "de", "locale de"), ("EN-us", "en-US", "en-US")],
 )
 async def test_a_new_profile_is_in_the_locale_that_is_asked_for(tmp_path, typed, locale, word):
     await cli("profile", "new", 'Le "Café"', "--locale", typed, cwd=tmp_path)

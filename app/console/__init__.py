@@ -74,6 +74,8 @@ _FOR_TEAM: list[tuple[str, str, Handler]] = [
     ("POST", "/bulk/{button}", bulk.press),
     ("POST", "/dead-letters/dismiss", partial(perform, dead_letters.dismiss)),
     ("POST", "/figures/release-prompts", partial(perform, figures.release)),
+    ("POST", "/figures/stop-trial", partial(perform, partial(figures.change_trial, stops=True))),
+    ("POST", "/figures/resume-trial", partial(perform, partial(figures.change_trial, stops=False))),
     ("POST", "/pools/{button}", partial(perform, figures.change_pool)),
 ]
 _FOR_ANYONE: list[tuple[str, str, Handler]] = [

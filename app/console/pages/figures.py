@@ -1,8 +1,8 @@
-"""The figures, and the buttons that withdraw a model or release the prompts."""
+"""The figures, and the buttons that withdraw a model, stop a trial or release the prompts."""
 
 from collections.abc import Awaitable
 from datetime import datetime
-from typing import Literal
+from typing import Literal, TypeVar
 
 from pydantic import BaseModel
 from starlette.responses import Response
@@ -17,6 +17,8 @@ from griot.notifications.storage.actions import UNDONE, Action, Result
 from griot.voice_tools.conversations.pins import release_prompts
 from griot.voice_tools.conversations.pools import WITHDRAWAL, PoolView
 
+T = TypeVar("T")
+
 
 class _PoolForm(BaseModel):
     button: Literal["withdraw", "move", "undo"]
@@ -28,10 +30,26 @@ class _PoolForm(BaseModel):
 
 
 async def open_page(visit: Visit) -> Response:
-    period = visit.query(Days)
+    service, period = visit.service, visit.query(Days)
     return await visit.page(
-        "figures", figures=await read_figures(visit.service.store, period), days=period.days
+        "figures",
+        figures=await read_figures(service.store, period),
+        days=period.days,
+        trials=await service.trials.show(),
+        old_prompts=await service.pinning.old_prompts(),
     )
+
+
+async def change_trial(visit: Visit, action: Action, *, stops: bool) -> Result:
+    agent = visit.form.get("agent", "")
+    if not await _or_409(visit.service.trials.set_stopped(agent, stops, visit.person.name)):
+        return Result(text=f"The trial of {agent} was {'stopped' if stops else 'running'} already.")
+    told = (
+        "is stopped. Chats leave it at their next turn."
+        if stops
+        else "is running again, for new conversations."
+    )
+    return Result(text=f"The trial of {agent} {told}")
 
 
 async def change_pool(visit: Visit, action: Action, button: str) -> Result:
@@ -62,7 +80,7 @@ async def _undone(action: Action, undoing: Awaitable[PoolView]) -> str:
     return f"{told} The {pool.channel} pool of {pool.agent} is {pool.pool.replace(',', ', ')}."
 
 
-async def _or_409(change: Awaitable[PoolView]) -> PoolView:
+async def _or_409(change: Awaitable[T]) -> T:
     try:
         return await change
     except WrongField as error:

@@ -228,16 +228,6 @@ async def test_the_filters_offer_the_known_models_and_prompts(griot, operator):
     assert all(f'<option value="{config[name]}"' in page for name in ("model", "prompt_version"))
 
 
-async def test_a_button_releases_the_prompt_pins(start, visit):
-    old = await (await start()).config()
-    griot = await start({"agents.k12.chat_prompt": ["k12-identity"]})
-    assert (await griot.config())["prompt_version"] == old["prompt_version"]
-
-    operator = await visit(griot).sign_in()
-    await operator.submit(await operator.read("/console/figures"), "/release-prompts")
-    assert (await griot.config())["prompt_version"] != old["prompt_version"]
-
-
 async def test_an_acknowledge_after_the_session_expired_says_so_and_leads_back(griot, operator):
     page = await operator.read(f"/console/reports/{(id := await stored(griot))}")
     operator.cookies.delete("griot_console")

@@ -6,6 +6,7 @@ import re
 import pytest
 
 from griot.notifications.figures.counts import poisson_interval, wilson_interval
+from tests.app.console.conftest import told
 from tests.app.console.seed import counted, stored
 
 
@@ -150,3 +151,28 @@ async def test_a_spreadsheet_reads_accents_and_no_formula(griot):
     for delimiter in ",;\t":
         cells = [cell.strip() for row in csv.reader(io.StringIO(text), delimiter=delimiter) for cell in row]
         assert not [cell for cell in cells if cell.startswith(tuple("=+-@＝"))]
+
+
+async def test_one_tap_stops_a_trial_and_another_resumes_it(start, visit):
+    griot = await start({"agents.k12.trial": {"share": 100, "chat_prompt": ["k12-chat"]}})
+    operator, tried = await visit(griot).sign_in(), (await griot.config())["prompt_version"]
+    page = await operator.read("/console/figures")
+    assert f"Trial <code>{tried}" in page and "old prompt" not in page
+
+    stopped = await operator.submit(page, "stop-trial")
+
+    assert "is stopped" in told(stopped) and (await griot.config())["prompt_version"] != tried
+    await operator.submit(await operator.read("/console/figures"), "resume-trial")
+    assert (await griot.config("new"))["prompt_version"] == tried
+
+
+async def test_it_says_when_live_chats_have_an_old_prompt_until_they_are_released(start, visit):
+    old = (await (await start()).config())["prompt_version"]
+    griot = await start({"agents.k12.chat_prompt": ["k12-chat"]})
+    operator = await visit(griot).sign_in()
+    assert f"an old prompt, <code>{old}" in (page := await operator.read("/console/figures"))
+
+    await operator.submit(page, "release-prompts")
+
+    assert "old prompt" not in await operator.read("/console/figures")
+    assert (await griot.config())["prompt_version"] != old
