@@ -12,4 +12,5 @@ Count = Annotated[int, Field(ge=1)]
 
 class Table(BaseModel):
     # Python's regular expressions are loaded anyway, and pydantic's own take more memory.
+    # Before pydantic 2.14, `to_json` fails on a model with `defer_build`, so never pass it one.
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, regex_engine="python-re")

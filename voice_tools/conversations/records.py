@@ -139,7 +139,7 @@ async def current(store: Store, conversation: Conversation) -> tuple[CallRecord,
         sessions.read(store, conversation),
         users.was_erased(store, conversation),
     )
-    call = (stored or _new(conversation)).with_session(session, store.keys.retention)
+    call = (stored or _new(conversation, now())).with_session(session, store.keys.retention)
     is_known, was_erased = session.exists or bool(stored), session.was_erased or was_erased
     return call, replace(session, context=call.context, exists=is_known, was_erased=was_erased)
 
@@ -155,7 +155,7 @@ async def update(
     store, key = transaction.store, _key(transaction.keys, conversation)
     old = _parse(await transaction.read(key, _FIELD))
     session = session or await sessions.read(store, conversation)
-    new = (old or if_lost or _new(conversation)).model_copy(update=changes)
+    new = (old or if_lost or _new(conversation, transaction.at)).model_copy(update=changes)
     new = new.with_session(session, store.keys.retention)
     if session.was_erased or await users.has_been_erased(transaction, conversation):
         return None
@@ -245,9 +245,9 @@ def _key(keys: Keys, conversation: Conversation) -> Key:
     return keys.call(digest(id_of(conversation)))
 
 
-def _new(conversation: Conversation) -> CallRecord:
+def _new(conversation: Conversation, at: datetime) -> CallRecord:
     fields = conversation.as_field | {"call_id": id_of(conversation)}
-    return CallRecord(channel=conversation.mode, at=now(), **fields)
+    return CallRecord(channel=conversation.mode, at=at, **fields)
 
 
 def _relist(transaction: Transaction, old: CallRecord | None, new: CallRecord | None) -> None:

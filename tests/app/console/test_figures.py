@@ -170,7 +170,8 @@ async def test_it_says_when_live_chats_have_an_old_prompt_until_they_are_release
     old = (await (await start()).config())["prompt_version"]
     griot = await start({"agents.k12.chat_prompt": ["k12-chat"]})
     operator = await visit(griot).sign_in()
-    assert f"an old prompt, <code>{old}" in (page := await operator.read("/console/figures"))
+    page = await operator.read("/console/figures")
+    assert f"an old prompt, <code>{old}" in page and (await griot.config())["prompt_version"] == old
 
     await operator.submit(page, "release-prompts")
 

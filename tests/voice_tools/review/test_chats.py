@@ -305,3 +305,11 @@ async def test_a_chat_that_began_while_redis_was_full_is_erased_too(start, new_r
     await griot.operator("DELETE", "/api/users/u-42")
 
     assert "xylophone" not in await stored(griot)
+
+
+async def test_a_chat_that_begins_with_a_tool_is_listed_once(start):
+    griot = await start({"review.keep_chats": 20})
+    for number in range(10):
+        await griot.chat("check-answer", f"c{number}", answer="2", expression="1+1")
+    await griot.service.recorder.aclose()
+    assert len(await found(griot)) == 10
