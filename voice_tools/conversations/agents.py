@@ -100,9 +100,8 @@ class Agents:
                 for mode, each in self._assemble(name, agent.trial).items()
                 if each.version != self.prompts[name, mode].version
             }
-            own = [
-                f"{mode} {profile.block(block)}" for mode in tried for block in blocks_of(agent.trial)[mode]
-            ]
+            blocks = blocks_of(agent.trial)
+            own = [f"{mode} {profile.block(block)}" for mode in blocks for block in blocks[mode]]
             if tried:
                 self.trials[name] = Trial(digest(name, *own)[:12], agent.trial.share, tried)
         self._voice_tools: dict[str, list[dict[str, Any]]] = {}

@@ -18,15 +18,17 @@ from griot.voice_tools.conversations.trials import Trials
 
 async def compare_variants(intake: Intake, pools: Pools, trials: Trials) -> None:
     """The job."""
-    store = intake.notifier.store
+    store, profile = intake.notifier.store, intake.notifier.profile
     for excess in excesses(await variants.rivals(store)):
+        agent = profile.agents.get(excess.variant.agent)
+        is_stopped = bool(agent and agent.withdraw_on_alarm and await trials.stop_if_it_is(excess.variant))
         once = Quota.once(store.keys.alarm(*excess.variant, days=DAYS))
         if not await is_spent(store, once):  # Else an operator may have undone the withdrawal.
-            await _raise_alarm(intake, pools, trials, excess, once)
+            await _raise_alarm(intake, pools, excess, once, is_stopped=is_stopped)
 
 
 async def _raise_alarm(
-    intake: Intake, pools: Pools, trials: Trials, excess: Excess[Variant], once: Quota
+    intake: Intake, pools: Pools, excess: Excess[Variant], once: Quota, *, is_stopped: bool
 ) -> None:
     profile, (variant, own, others) = intake.notifier.profile, excess
     labels = profile.labels
@@ -44,7 +46,7 @@ async def _raise_alarm(
         with suppress(WrongField):  # It has left the pool, or is the last one in it.
             await pools.withdraw(variant.agent, variant.mode, variant.value, by="alarm", at_once=False)
             text += f" {labels.alarm_withdrawn}"
-    elif agent and agent.withdraw_on_alarm and await trials.stop_if_it_is(variant):
+    elif is_stopped:
         text += f" {labels.alarm_stopped}"
     context = Context.model_validate({"agent": variant.agent, variant.trait: variant.value})
     report = draft(profile, context, "system", text, "high", rule=MODEL_ALARM)

@@ -97,10 +97,10 @@ class Pinning:
         )
 
     def _choices(self, agent: str, mode: Mode, pool: list[str]) -> pins.Choices:
-        trials = self._trials
-        return pins.Choices(
-            mode, pool, self._agents.prompts[agent, mode], trials.running(agent), trials.stops
-        )
+        trials, usual = self._trials, self._agents.prompts[agent, mode]
+        stopped = trials.stopped(agent)
+        stopped_prompt = stopped.prompts.get(mode) if stopped else None
+        return pins.Choices(mode, pool, usual, trials.running(agent), trials.stops, stopped_prompt)
 
     async def _pin(
         self, wanted: Context, choices: pins.Choices, is_served: bool

@@ -48,7 +48,7 @@ end
 local function is_on_trial()
   local field, chat, voice = 'trial:' .. turn.agent, turn.agent .. ':chat', turn.agent .. ':voice'
   local joined, chat_model, voice_model = unpack(redis.call('HMGET', pin, field, chat, voice))
-  if joined and turn.stopped[joined] then
+  if joined and (turn.stopped[joined] or turn.stopped_prompt ~= '') then
     redis.call('HDEL', pin, field)
     redis.call('HDEL', session, 'p:' .. chat, 'p:' .. voice)
   elseif turn.is_drawn and not (joined or chat_model or voice_model) then
@@ -62,7 +62,7 @@ end
 local function choose_version(last, deployed)
   if not (last and turn.keep_prompt) then return deployed end
   local version, served_at = string.match(last, '(%S+) (%d+)')
-  if turn.now - served_at < turn.idle_seconds then return version end
+  if turn.now - served_at < turn.idle_seconds and version ~= turn.stopped_prompt then return version end
   return deployed
 end
 
@@ -97,6 +97,8 @@ class Choices(NamedTuple):
     """While one is running."""
     stopped: Collection[str]
     """The versions of the trials that are stopped."""
+    stopped_prompt: Prompt | None
+    """While the agent's trial is stopped. No conversation is kept on it, or on an earlier trial."""
 
     @property
     def on_trial(self) -> Prompt:
@@ -133,6 +135,7 @@ async def pin(
         "trial_prompt": choices.on_trial.version,
         "is_drawn": bool(trial and trial.draws(id)),
         "stopped": dict.fromkeys(choices.stopped, True),
+        "stopped_prompt": choices.stopped_prompt.version if choices.stopped_prompt else "",
         "keep_prompt": keep_prompt,
         "is_served": is_served,
         "idle_seconds": PROMPT_IDLE_SECONDS,

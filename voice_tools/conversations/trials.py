@@ -46,17 +46,25 @@ class TrialView(BaseModel):
 
 
 class Trials:
-    """Each process keeps the stops that it last read, so that they hold while Redis is away."""
+    """Each process keeps the stops that it last read, so that they hold while Redis is away.
+
+    One that has not yet read them runs no trial.
+    """
 
     def __init__(self, store: Store, agents: Agents) -> None:
         self._store = store
         self._agents = agents
         self.stops: dict[str, Stop] = {}
         """By the version of their trial."""
+        self._knows_stops = False
 
     def running(self, agent: str) -> Trial | None:
         trial = self._agents.trials.get(agent)
-        return trial if trial and trial.version not in self.stops else None
+        return trial if trial and self._knows_stops and trial.version not in self.stops else None
+
+    def stopped(self, agent: str) -> Trial | None:
+        trial = self._agents.trials.get(agent)
+        return trial if trial and trial.version in self.stops else None
 
     async def follow(self) -> None:
         while True:
@@ -71,11 +79,15 @@ class Trials:
         daily = await counts.daily(self._store, variants.DAYS) if self._agents.trials else {}
         return [self._view(agent, daily) for agent in self._agents.trials]
 
-    async def set_stopped(self, agent: str, is_stopped: bool, by: str) -> bool:
-        """Whether that changed anything. Raises WrongField."""
+    async def set_stopped(self, agent: str, is_stopped: bool, by: str, version: str | None = None) -> bool:
+        """Whether that changed anything. `version` is that which the person saw. Raises WrongField."""
         agent = self._agents.profile.agent_name(agent)
         if not (trial := self._agents.trials.get(agent)):
             raise WrongField("agent", f"{agent} has no trial in the profile")
+        if version not in (None, trial.version):
+            raise WrongField(
+                "version", "the trial has been edited, or a deploy is under way. Look at it again"
+            )
 
         async def change(transaction: Transaction) -> bool:
             key = transaction.keys.stopped_trials
@@ -101,12 +113,15 @@ class Trials:
         trial = self._agents.trials.get(variant.agent)
         if not (trial and (prompt := trial.prompts.get(variant.mode)) and prompt.version == variant.value):
             return False
-        await self.set_stopped(variant.agent, True, by="alarm")
+        if await self.set_stopped(variant.agent, True, by="alarm"):
+            # An earlier version of the trial may have had this prompt, and spent its alarm.
+            await self._store.delete(self._store.keys.alarm(*variant, days=variants.DAYS))
         return True
 
     async def _refresh(self) -> None:
         stored = await self._store.fields(self._store.keys.stopped_trials)
         self.stops = {version: Stop.model_validate_json(text) for version, text in stored.items()}
+        self._knows_stops = True
 
     def _view(self, agent: str, daily: dict[Cohort, Counts]) -> TrialView:
         trial, own = (

@@ -41,8 +41,8 @@ async def open_page(visit: Visit) -> Response:
 
 
 async def change_trial(visit: Visit, action: Action, *, stops: bool) -> Result:
-    agent = visit.form.get("agent", "")
-    if not await _or_409(visit.service.trials.set_stopped(agent, stops, visit.person.name)):
+    agent, version = visit.form.get("agent", ""), visit.form.get("version")
+    if not await _or_409(visit.service.trials.set_stopped(agent, stops, visit.person.name, version)):
         return Result(text=f"The trial of {agent} was {'stopped' if stops else 'running'} already.")
     told = (
         "is stopped. Chats leave it at their next turn."

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from griot.notifications.figures.counts import poisson_interval, wilson_interval
-from tests.app.console.conftest import told
+from tests.app.console.conftest import filled_in, told
 from tests.app.console.seed import counted, stored
 
 
@@ -164,6 +164,19 @@ async def test_one_tap_stops_a_trial_and_another_resumes_it(start, visit):
     assert "is stopped" in told(stopped) and (await griot.config())["prompt_version"] != tried
     await operator.submit(await operator.read("/console/figures"), "resume-trial")
     assert (await griot.config("new"))["prompt_version"] == tried
+
+
+async def test_a_stop_that_reaches_a_process_with_another_trial_is_not_told_as_done(start, visit):
+    old, new = [
+        await start({"agents.k12.trial": {"share": 100, "chat_prompt": [block]}})
+        for block in ("k12-chat", "pro-chat")
+    ]
+    operator = await visit(new).sign_in()
+    address, form = filled_in(await operator.read("/console/figures"), "stop-trial")
+
+    answer = await operator.post(old.url + address, data=form)
+
+    assert answer.status_code == 409 and "a deploy is under way" in answer.text
 
 
 async def test_it_says_when_live_chats_have_an_old_prompt_until_they_are_released(start, visit):

@@ -49,9 +49,20 @@ async def test_a_conversation_keeps_its_side_whatever_becomes_of_the_share(start
         assert len(await on_trial(other, ids(f"new{share}", 5))) == share / 20
 
 
-async def test_without_redis_the_hash_alone_gives_the_same_side(start):
-    away = await start(trial(), REDIS_URL=f"redis://127.0.0.1:{free_port()}", worker=False)
-    assert await on_trial(away, ids("c", 8)) == await on_trial(await start(trial()), ids("c", 8)) != set()
+async def test_a_process_that_has_never_read_the_stops_runs_no_trial(start):
+    away = await start(trial(100), REDIS_URL=f"redis://127.0.0.1:{free_port()}", worker=False)
+    assert await on_trial(away, ids("c", 2)) == set()
+
+
+@pytest.mark.parametrize("earlier", [{"agents.k12.chat_prompt": EDITED["chat_prompt"]}, trial(100)])
+async def test_a_stop_moves_chats_that_an_adoption_or_an_earlier_trial_began(start, earlier):
+    await (await start(earlier)).config("live")
+    griot = await start(trial(10, EDITED))
+    assert await on_trial(griot, ["live"])
+
+    await griot.operator("POST", "/api/agents/k12/trial/stop")
+
+    assert await on_trial(griot, ["live"]) == set()
 
 
 async def test_a_stop_reaches_every_process_and_chat_and_only_new_ones_join_after_it(start):
@@ -77,9 +88,10 @@ async def test_a_stop_outlasts_any_edit_but_one_of_its_own_blocks(start):
     await griot.operator("POST", "/api/agents/k12/trial/stop")
 
     same = await start(trial(99) | {"tools.report_bug.description": "Reports a bug."})
+    half_adopted = await start(trial(100) | {"agents.k12.chat_prompt": BLOCKS["chat_prompt"]})
     edited = await start(trial(100, EDITED))
 
-    assert await on_trial(same, ids("c", 3)) == set()
+    assert await on_trial(same, ids("c", 3)) == await on_trial(half_adopted, ids("v", 3), "voice") == set()
     assert await on_trial(edited, ["old", "new"]) == {"new"}
 
 
@@ -111,6 +123,16 @@ async def test_the_alarm_stops_a_bad_trial_and_judges_it_afresh_once_it_is_resum
         assert (await griot.operator("GET", "/api/trials")).json()["items"][0]["stopped"]["by"] == "alarm"
         await griot.operator("POST", "/api/agents/k12/trial/resume")
         assert len(await compared(griot)) == number and griot.service.trials.running("k12")
+
+
+async def test_the_alarm_stops_an_edited_trial_that_kept_its_bad_prompt(start):
+    for number, voice in enumerate(("pro-voice", "k12-chat"), 1):
+        edits = trial(20, BLOCKS | {"voice_prompt": [voice]}) | {"agents.k12.withdraw_on_alarm": True}
+        griot = await start(edits, worker=False)
+        await report(griot, sorted(await on_trial(griot, ids(voice, 150)))[:15])
+
+        assert len(await compared(griot)) == len(await compared(griot)) == number
+        assert not griot.service.trials.running("k12")
 
 
 async def test_the_commands_cover_it(start):
