@@ -4,6 +4,7 @@ import asyncio
 import re
 import secrets
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any
 from urllib.parse import urlencode, urlsplit
 
@@ -16,6 +17,7 @@ from griot.app.http.problems import Model, Problem, ProblemDocument, checked
 from griot.app.http.routing import own_path
 from griot.app.service import Service
 from griot.config.page_words import PageWords
+from griot.notifications.clock import from_ms, ms, now
 from griot.notifications.delivery.health import health
 from griot.notifications.reports import index
 from griot.notifications.reports.filters import Filters
@@ -45,6 +47,7 @@ class Visit:
     is_operator: bool = False
     """They are signed in, or have a key. An alert's link gives only a person."""
     person: Person = NOBODY
+    began: datetime = field(default_factory=now)
     record_id: str = ""
     """The record that the address is about."""
     results: dict[str, Result] = field(default_factory=dict)
@@ -138,6 +141,12 @@ class Visit:
         if session:
             self.session, self.person, self.is_operator = session.id, session.person, True
 
+    @property
+    def seen_at(self) -> datetime:
+        """When the page that sent this form was loaded."""
+        sent = self.form.get("seen_at", "")
+        return min(from_ms(int(sent[:13])), self.began) if sent.isdecimal() else self.began
+
     def render(self, template: str, status: int = 200, **values: Any) -> Response:
         common: dict[str, Any] = {
             "profile": self.service.profile,
@@ -148,6 +157,7 @@ class Visit:
             "words": self.service.profile.page_words,
             "csrf": self.session or "",
             "form_id": secrets.token_hex(16),
+            "seen_at": ms(self.began),
             "results": self.results,
             "done": self.request.query_params.get("done"),
             "refusal": self.refusal,

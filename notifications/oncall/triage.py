@@ -46,6 +46,8 @@ class Change:
     note: str = ""
     open_at: datetime | None = None
     """Leave alone what had been acknowledged by then."""
+    seen_at: datetime | None = None
+    """When the person last looked. What has been reopened since is left open."""
     only_from: State | None = None
     """Change only what is in this state, even if that takes it back."""
     action: Action | None = None
@@ -78,6 +80,8 @@ class Change:
             return record.state == self.only_from != self.state
         if self.goes_back:
             return record.state != self.state
+        if self.seen_at and any(e.event == "reopened" and e.at > self.seen_at for e in record.timeline):
+            return False
         if self.open_at and any(e.event == "acknowledged" and e.at < self.open_at for e in record.timeline):
             return False
         return STATES.index(self.state) > STATES.index(record.state)
@@ -112,19 +116,23 @@ async def change_one(notifier: Notifier, id: str, change: Change) -> Record | No
             change = replace(change, only_from="acknowledged")
         changed = await change_reports(notifier, await summaries.covered(notifier.store, id), change, id)
     if change.note and not (changed and record.is_report):
-        await add_note(notifier, id, change.by, change.note)
+        await add_note(notifier, id, change.by, change.note, alone=bool(changed))
     return await notifier.records.get(id, extent="whole")
 
 
-async def add_note(notifier: Notifier, id: str, by: Person, note: str) -> bool:
-    """Whether there is such a record. It changes no state."""
+async def add_note(notifier: Notifier, id: str, by: Person, note: str, *, alone: bool = False) -> bool:
+    """Whether there is such a record. Unless `alone`, a summary's reports get it too, for search to find."""
 
-    async def add(record: Record) -> bool:
+    async def add(record: Record) -> Record:
         by.must_handle(record.policy)
         _add_note(record, by, note)
-        return True
+        return record
 
-    return bool(await notifier.records.update(id, add))
+    record = await notifier.records.update(id, add)
+    if record and record.kind == "summary" and not alone:
+        for report_id in await summaries.covered(notifier.store, id):
+            await notifier.records.update(report_id, add)
+    return bool(record)
 
 
 async def change_reports(notifier: Notifier, ids: Iterable[str], change: Change, *summary_ids: str) -> int:
@@ -143,7 +151,7 @@ async def change_reports(notifier: Notifier, ids: Iterable[str], change: Change,
             _apply(notifier, record, change)
         return reports, changed
 
-    for piece in pieces(ids, _CHANGED_AT_ONCE):
+    for piece in pieces(dict.fromkeys([*done, *ids]), _CHANGED_AT_ONCE):
         reports, changed = await transact(notifier.store, partial(change_piece, piece))
         count += len(changed)
         for record in changed:
@@ -236,12 +244,18 @@ async def erase(notifier: Notifier, ids: Iterable[str], by: Person) -> int:
             keeping.follow_deletion(record)
         return record
 
+    async def remove_notes(summary: Record) -> None:
+        """They may name the user. The summary's other reports have them too."""
+        summary.remove_notes()
+
     for id in ids:
         if record := await notifier.records.update(id, edit):
             count += record.is_report
             affected.update(record.summaries)
         else:
             count += await notifier.records.delete_unreadable(id) and is_reference(id)
+    for id in affected:
+        await notifier.records.update(id, remove_notes)
     await _follow_reports(notifier, affected, by)
     return count
 

@@ -220,6 +220,10 @@ class Record:
         if name:
             self.set(f"by:{at}:{event}", name)
 
+    def remove_notes(self) -> None:
+        for field in [each for each in self.fields if each.rpartition(":")[2] == "note"]:
+            self.unset(field)
+
     def unused_cause(self, cause: str) -> str:
         """So that a second round of reminders neither replaces the first, nor is taken for its repeat."""
         used = {delivery.cause for delivery in self.deliveries}

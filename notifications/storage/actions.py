@@ -31,6 +31,8 @@ class Result(BaseModel):
     undone: bool = False
     then: str | None = None
     """The page to show it on, if the request does not tell."""
+    notes: list[str] = []
+    """Digests of the notes that were saved with it."""
     details: dict[str, Any] = {}
     """For a page that says more than the text."""
     at: datetime = Field(default_factory=now)

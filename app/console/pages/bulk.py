@@ -51,7 +51,8 @@ async def press(visit: Visit, button: str) -> Response:
 
 async def _apply(visit: Visit, action: Action, button: str) -> Result:
     ids, count = (await _select(visit, visit.query(Filters), button)).ids, visit.form.get("count", "")
-    change = Change(NEW_STATES[button], visit.person, visit.form.get("note", ""), action=action)
+    note = visit.form.get("note", "")
+    change = Change(NEW_STATES[button], visit.person, note, seen_at=visit.seen_at, action=action)
     if not count.isdecimal() or len(ids) > int(count[:9]):
         raise Problem(409, "More reports match than you confirmed, so nothing was changed.")
     if not (ids or await action.changes(STATE_CHANGE)):

@@ -59,7 +59,7 @@ async def act(visit: Visit, action: Action, button: str) -> Result:
 async def _change(visit: Visit, action: Action, record: Record, state: State) -> Result:
     """The form has the state that its page showed. Reopen spares whatever has left that state."""
     form, seen = visit.form, next((each for each in STATES if each == visit.form.get("seen")), record.state)
-    change = Change(state, visit.person, form.get("note", ""), action=action)
+    change = Change(state, visit.person, form.get("note", ""), seen_at=visit.seen_at, action=action)
     change = replace(change, only_from=seen) if state == "open" else change
     if record.kind == "summary":
         return await _change_summary(visit, action, record, change, seen)

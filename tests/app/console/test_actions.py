@@ -96,6 +96,58 @@ async def test_an_action_whose_result_was_not_saved_still_tells_it(
     assert told(done).startswith(result) and "had changed" not in told(done) and "/console/undo?" in done
 
 
+async def test_a_batch_that_is_cut_off_before_its_summary_closes_that_too(flooded, visit, monkeypatch):
+    operator = await visit(flooded).sign_in()
+    (one, summary), (two, _) = await summarised(flooded), await summarised(flooded)
+    page = await operator.read("/console/bulk/resolve")
+    with monkeypatch.context() as outage:
+        outage.setattr(triage, "_follow_reports", fail)
+        assert "Send it again" in await operator.submit(page, "/bulk/")
+
+    await operator.submit(page, "/bulk/")
+
+    assert await states(flooded, one, two, summary) == ["resolved"] * 3
+
+
+async def test_what_a_colleague_has_reopened_since_the_page_was_loaded_stays_open(griot, operator):
+    shown, earlier = [await stored(griot) for _ in range(3)], await stored(griot)
+    await colleague(griot, earlier, "resolved")
+    bulk, own = [await operator.read(f"/console/{each}") for each in ("bulk/resolve", f"reports/{shown[1]}")]
+    for id in shown[:2]:
+        await colleague(griot, id, "resolved")
+    for id in (earlier, shown[1]):
+        await colleague(griot, id, "open", "Not fixed")
+
+    assert "Awa" in told(await operator.submit(own, "/resolve"))
+    assert told(await operator.submit(bulk, "/bulk/")).startswith("Reports resolved: 1. Changed by someone")
+    assert await states(griot, earlier, shown[1]) == ["open"] * 2
+
+
+async def test_a_note_typed_between_two_taps_is_saved_once_by_the_same_action(griot, operator, advance):
+    some = [await stored(griot) for _ in range(3)]
+    page = await operator.read("/console/bulk/resolve")
+
+    for note in ("", "Mended", "Mended"):
+        assert told(await operator.submit(page, "/bulk/", note=note)) == "Reports resolved: 3."
+        advance(700)
+
+    assert [len(await notes(griot, id)) for id in some] == [1] * 3
+
+
+@pytest.mark.parametrize("button", ["/notes", "/resolve"])
+async def test_a_summarys_note_is_found_by_search_and_reached_by_erasure(flooded, visit, button):
+    operator = await visit(flooded).sign_in()
+    id, summary = await summarised(flooded, user={"id": "child-1"})
+    await operator.submit(await operator.read(f"/console/reports/{summary}"), button, note="Rang Zalika")
+    assert [
+        each["id"] for each in (await flooded.operator("GET", "/api/reports", q="Zalika")).json()["items"]
+    ] == [id]
+
+    await operator.submit(await operator.read("/console/users/child-1"), "/users/")
+
+    assert "Zalika" not in repr(await contents(flooded.service.store))
+
+
 async def test_undo_spares_what_a_colleague_resolved_again(griot, operator):
     ids = [await stored(griot) for _ in range(3)]
     done = await operator.submit(await operator.read("/console/bulk/resolve"), "/bulk/")
@@ -247,7 +299,7 @@ async def test_a_note_is_kept_when_a_colleague_got_there_first(flooded, visit):
     await colleague(griot, summary, "resolved")
 
     assert "Awa had changed it" in told(await operator.submit(page, "/resolve", note="Mine"))
-    assert await notes(griot, summary) == [("admin key", "Mine")] and await notes(griot, id) == []
+    assert await notes(griot, summary) == await notes(griot, id) == [("admin key", "Mine")]
     assert ">Mine</textarea>" in await operator.submit(bulk, "/bulk/", note="Mine")
 
 
