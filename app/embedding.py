@@ -49,7 +49,10 @@ class App:
             )
             log.warning("lifespan.not_started", extra={"detail": advice})
             await self._never_stopped.enter_async_context(self.lifespan())
-        self._check_prefix(scope.get("root_path", ""))
+        self._check_prefix(prefix := scope.get("root_path", ""))
+        if not f"{scope['path']}/".startswith(f"{prefix}/"):
+            # `FastAPI(root_path=…)` adds a proxy's prefix to ours, but does not put it back in the path.
+            scope = {**scope, "path": scope.get("app_root_path", "") + scope["path"]}
         return await self._running[loop](scope, receive, send)
 
     def _check_prefix(self, prefix: str) -> None:

@@ -83,6 +83,22 @@ async def test_a_public_url_without_the_prefix_is_warned_of_once(host, caplog):
     assert sum("should end with /v1/griot" in getattr(each, "detail", "") for each in caplog.records) == 1
 
 
+@pytest.mark.filterwarnings("ignore:The `root_path` parameter is deprecated")
+@pytest.mark.parametrize("arrives_at", ["/griot", "/v1/griot"], ids=["stripped", "kept"])
+def test_it_works_under_a_hosts_root_path_whatever_the_proxy_does_with_it(make, settings, caplog, arrives_at):
+    griot = make(GRIOT_PUBLIC_URL="https://clinic.example/v1/griot", GRIOT_CORS_ORIGINS="https://app.example")
+    api = FastAPI(lifespan=griot.lifespan, root_path="/v1")
+    api.mount("/griot", griot)
+    headers = {"Authorization": f"Bearer {settings['GRIOT_API_KEY']}", "Origin": "https://app.example"}
+    with TestClient(api) as client:
+        filed = client.post(f"{arrives_at}/api/reports", json={"description": "x"}, headers=headers)
+        console = client.get(f"{arrives_at}/console")
+
+    assert filed.status_code == 202 and filed.headers["access-control-allow-origin"] == "https://app.example"
+    assert 'href="/v1/griot/console/' in console.text and "Admin key" in console.text
+    assert not [each for each in caplog.records if "should end with" in getattr(each, "detail", "")]
+
+
 def test_a_hosts_tests_can_start_it_again_and_again(make, caplog):
     griot = make()
     api = FastAPI(lifespan=griot.lifespan)
