@@ -8,8 +8,6 @@ from datetime import datetime
 from functools import cached_property
 from typing import ClassVar, Self
 
-import jinja2
-
 from griot.config.env import Env
 from griot.config.files import ConfigError
 from griot.config.profile import Profile
@@ -109,5 +107,7 @@ class Setup:
             with self.env.collecting():
                 try:
                     self.profile.render(name, **sample)
-                except jinja2.TemplateError as error:
+                except ConfigError:
+                    raise
+                except Exception as error:  # An expression in it may raise anything.
                     raise ConfigError(f"{self.profile.folder / 'templates' / name}: {error}") from None

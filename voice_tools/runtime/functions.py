@@ -91,12 +91,14 @@ class _TypedFunction:
             values[name] = arguments if name == self._whole else getattr(arguments, field)
         bound = inspect.BoundArguments(self._signature, values)
         run = partial(self._function, *bound.args, **bound.kwargs)
-        if inspect.iscoroutinefunction(self._function):
-            returned = await run()
-        else:
-            returned = await _in_own_thread(run)
-        if inspect.isawaitable(returned):  # From a plain decorator around an async function.
-            returned = await returned
+        try:
+            returned = run() if inspect.iscoroutinefunction(self._function) else await _in_own_thread(run)
+            if inspect.isawaitable(returned):  # A plain decorator around an async function gives one too.
+                returned = await returned
+        except (Exception, asyncio.CancelledError, GeneratorExit):
+            raise
+        except BaseException as error:  # SystemExit would stop the event loop, and every call with it.
+            raise RuntimeError(f"the tool raised {error!r}") from error
         return call.reply_with(returned)
 
     def _has_default(self, name: str) -> bool:
@@ -124,9 +126,9 @@ async def _in_own_thread(run: Callable[[], Any]) -> Any:
     def work() -> None:
         try:
             future.set_result(run())
-        except (StopIteration, SystemExit) as error:  # Neither can pass through a future.
+        except StopIteration as error:  # It cannot pass through a future.
             future.set_exception(RuntimeError(f"the tool raised {error!r}"))
-        except Exception as error:
+        except BaseException as error:
             future.set_exception(error)
 
     Thread(target=copy_context().run, args=[work], daemon=True).start()

@@ -83,8 +83,9 @@ def _own(profile: Profile, name: str, python: str) -> Tool:
         raise ConfigError(f"{profile.file}: tools.{name}.python: {cause}")
     try:
         module = importlib.import_module(dotted[1]) if dotted else _run_file(path)
-    except Exception as error:
-        frames = traceback.extract_tb(error.__traceback__)
+    except (Exception, SystemExit) as error:
+        # A quoted annotation runs as a module too, in the file "<string>".
+        frames = [each for each in traceback.extract_tb(error.__traceback__) if each.filename != "<string>"]
         where = "".join(
             [f" ({each.filename}, line {each.lineno})" for each in frames if each.name == "<module>"][-1:]
         )

@@ -214,7 +214,7 @@ async def _reply(run: Run, arguments: BaseModel) -> Reply:
 
 def failed(call: ToolCall, error: Exception) -> Reply:
     """Log and count an error, and give the profile's sentence in its place."""
-    call.error, facts = error, {"tool": call.tool.name}
+    call.error, facts = error, {"tool": call.tool.name, call.conversation.mode: call.conversation.id}
     if isinstance(error, StoreError | UserErased):  # Not the tool's fault.
         log.warning("tool.unavailable", extra=facts | {"error": type(error).__name__})
         return call.say("unavailable")
