@@ -9,6 +9,7 @@ from pydantic import (
     AfterValidator,
     BaseModel,
     BeforeValidator,
+    Field,
     StringConstraints,
     ValidationError,
     WithJsonSchema,
@@ -63,7 +64,7 @@ def _details(value: object) -> object:
 User = Annotated[
     dict[str, str],
     BeforeValidator(_details),
-    WithJsonSchema({"type": "object", "description": "`id`, `name`, `level` and any other details"}),
+    WithJsonSchema({"type": "object"}),
 ]
 
 
@@ -76,16 +77,23 @@ def ids_of(user: User | None) -> list[str]:
     return [user[name] for name in ("id", CLAIMED_ID) if user and name in user]
 
 
-class Context(BaseModel, frozen=True):
-    conversation_id: OptionalId = None
-    agent: OptionalId = None
-    user: User | None = None
-    model: OptionalId = None
-    prompt_version: OptionalId = None
+class Parties(BaseModel, frozen=True):
+    """Who is talking to which agent. It is all that a backend says of a call whose model Griot chooses."""
+
+    conversation_id: OptionalId = Field(
+        None, description="Your own id for the conversation, which keeps its model and prompt"
+    )
+    agent: OptionalId = Field(None, description="The name of one of the profile's agents")
+    user: User | None = Field(None, description="Who is talking: `id`, `name`, `level` and any other details")
 
     @property
     def user_id(self) -> str | None:
         return user_id_of(self.user)
+
+
+class Context(Parties, frozen=True):
+    model: OptionalId = Field(None, description="The model that serves the conversation")
+    prompt_version: OptionalId = Field(None, description="The version of the prompt that it has")
 
     def completed_by(self, other: "Context") -> "Context":
         """This context, with its gaps filled from another."""

@@ -2,7 +2,14 @@
 
 from starlette.requests import Request
 
-HEADER = {"name": "Idempotency-Key", "in": "header", "schema": {"type": "string"}}
+HEADER = {
+    "name": "Idempotency-Key",
+    "in": "header",
+    "schema": {
+        "type": "string",
+        "description": "A new random text for each request. A repeat with the same one does nothing twice",
+    },
+}
 """As OpenAPI describes it."""
 
 

@@ -72,8 +72,8 @@ def _operation(endpoint: Endpoint, schemas: dict[str, Any]) -> dict[str, Any]:
         "description": inspect.getdoc(endpoint.handler),
         "tags": [credential.name for credential in endpoint.credentials] or ["anyone"],
         "security": [{credential.name: []} for credential in endpoint.credentials],
-        "parameters": parameters,
         **endpoint.openapi,
+        "parameters": [*parameters, *endpoint.openapi.get("parameters", ())],
         "responses": {
             str(endpoint.status): success,
             "default": problem,
@@ -82,4 +82,6 @@ def _operation(endpoint: Endpoint, schemas: dict[str, Any]) -> dict[str, Any]:
     }
     if sent := endpoint.sent or endpoint.hints.get("body"):
         operation["requestBody"] = {"content": {"application/json": {"schema": schema(sent)}}}
+    if endpoint.example is not None:
+        operation["requestBody"]["content"]["application/json"]["example"] = endpoint.example
     return operation

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from http import HTTPStatus
 from typing import TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 from starlette.responses import Response
 
 from griot.config.files import faults
@@ -16,18 +16,17 @@ Model = TypeVar("Model", bound=BaseModel)
 
 
 class Fault(BaseModel):
-    field: str
-    cause: str
+    field: str = Field(description="Its name, with dots if it is nested")
+    cause: str = Field(description="What is wrong with it")
 
 
 class ProblemDocument(BaseModel):
-    type: str = "about:blank"
-    title: str
-    status: int
-    detail: str
-    errors: list[Fault] | None = None
-    message: str | None = None
-    """A sentence for the user, where there is one."""
+    type: str = Field("about:blank", description="Always `about:blank`")
+    title: str = Field(description="The name of the HTTP status")
+    status: int = Field(description="The HTTP status")
+    detail: str = Field(description="What went wrong, for a developer")
+    errors: list[Fault] | None = Field(None, description="Each field that is wrong")
+    message: str | None = Field(None, description="A sentence for the user, where there is one")
 
 
 class Problem(Exception):

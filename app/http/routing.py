@@ -60,6 +60,8 @@ class Endpoint:
     """The body's model, for a handler that reads the body itself."""
     query_names: Sequence[str] = ()
     """The query parameters of a handler that reads them itself."""
+    example: Mapping[str, Any] | None = None
+    """A body that works with any profile. Each of the backend's routes that takes a body has one."""
     openapi: Mapping[str, Any] = field(default_factory=dict)
     """What the signature cannot say."""
 

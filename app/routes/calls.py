@@ -1,6 +1,8 @@
 """Finding calls, and reading them."""
 
-from pydantic import BaseModel
+from typing import Annotated
+
+from pydantic import BaseModel, Field
 
 from griot.app.http.auth import BACKEND, OPERATOR
 from griot.app.http.problems import Problem
@@ -12,10 +14,14 @@ from griot.notifications.reports.turns import Turn
 from griot.voice_tools.conversations.search import CallFilters, CallPage, CallView, find_calls, show_call
 from griot.voice_tools.review.on_demand import show
 
+CallId = Annotated[
+    Id, Field(description="Ultravox's id for the call", examples=["3f2b8c1e-5a7d-4e90-b6c4-1d2e3f4a5b6c"])
+]
+
 
 class CallTranscript(BaseModel):
-    summary: str | None
-    turns: list[Turn]
+    summary: str | None = Field(description="What Ultravox wrote about the call, once it has ended")
+    turns: list[Turn] = Field(description="What was said, oldest first")
 
 
 @route("GET", "/api/voice/calls", OPERATOR)
@@ -26,13 +32,13 @@ async def list_calls(service: Service, person: Person, query: CallFilters) -> Ca
 
 
 @route("GET", "/api/voice/calls/{call_id}", BACKEND, OPERATOR)
-async def get_call(service: Service, person: Person | None, call_id: Id) -> CallView:
+async def get_call(service: Service, person: Person | None, call_id: CallId) -> CallView:
     """A call's state, context, tool uses and reports."""
     return await known_call(service, call_id, person)
 
 
 @route("GET", "/api/voice/calls/{call_id}/transcript", BACKEND, OPERATOR)
-async def get_transcript(service: Service, person: Person | None, call_id: Id) -> CallTranscript:
+async def get_transcript(service: Service, person: Person | None, call_id: CallId) -> CallTranscript:
     """What was said. A call's is fetched and not stored. After distress, it needs the safeguarding role."""
     call = await known_call(service, call_id, person)
     shown = await show(service.intake, service.reader, call.conversation, person)

@@ -21,10 +21,11 @@ from griot.app.http.bodies import read_object
 from griot.app.http.idempotency import HEADER, idempotency_key
 from griot.app.http.problems import Problem, bad_field
 from griot.app.http.routing import route, validated
+from griot.app.routes.calls import CallId
 from griot.app.service import Service
 from griot.config import call_fields
 from griot.config.call_fields import CallFields
-from griot.config.context import Context, Id, read_flat, user_id_of
+from griot.config.context import Context, Id, Parties, read_flat, user_id_of
 from griot.notifications.clock import now
 from griot.notifications.reports.turns import read_long_history
 from griot.notifications.retry import SendError
@@ -41,17 +42,25 @@ from griot.voice_tools.ultravox.client import CallNotCreated, CallNotLive
 from griot.voice_tools.ultravox.creation import CreatedCall, KeyReused
 
 _TURN = TypeAdapter(TurnRequest)
+EXAMPLE_USER = {"id": "u-42", "name": "Alex"}
+_HELLO = {"role": "user", "content": "Hello"}
+
+ChatId = Annotated[Id, Field(description="Your own id for the conversation", examples=["c-1"])]
 
 Medium = Literal["webRtc", "serverWebSocket", "twilio", "telnyx", "plivo", "exotel", "sip"]
 
 
-class NewCall(Context, frozen=True, defer_build=True):
+class NewCall(Parties, frozen=True, defer_build=True):
     medium: Annotated[
         Annotated[dict[Medium, dict[str, Any]], Field(max_length=1)] | None,
         BeforeValidator(lambda given: {given.strip(): {}} if isinstance(given, str) else given),
         AfterValidator(lambda medium: call_fields.check({"medium": medium})["medium"]),
-    ] = None
-    ultravox: CallFields | None = None
+    ] = Field(
+        None, description="How the client joins: Ultravox's `medium`, or only its name. WebRTC by default"
+    )
+    ultravox: CallFields | None = Field(
+        None, description="Ultravox's own fields for creating a call, which count over the profile's"
+    )
 
 
 class FlatContext(Context, frozen=True, defer_build=True):
@@ -71,9 +80,12 @@ class FlatContext(Context, frozen=True, defer_build=True):
 
 
 class LiveMessage(BaseModel):
-    say: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=5000)] | None = None
-    hang_up: Annotated[str, StringConstraints(strip_whitespace=True, max_length=5000)] | None = None
-    """The farewell, which may be empty."""
+    say: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=5000)] | None = (
+        Field(None, description="What the agent says, word for word. Give this or `hang_up`")
+    )
+    hang_up: Annotated[str, StringConstraints(strip_whitespace=True, max_length=5000)] | None = Field(
+        None, description="Ends the call after this farewell, which may be empty"
+    )
 
     @model_validator(mode="after")
     def _one_of_them(self) -> Self:
@@ -83,15 +95,23 @@ class LiveMessage(BaseModel):
 
 
 class TurnConfig(ConversationConfig):
-    verdict: Verdict | None
+    verdict: Verdict | None = Field(
+        description="Griot's judgement of the user's answer, if the profile checks answers and there is one"
+    )
 
 
 class ReviewRequest(BaseModel):
     turns: list[Any] = Field(description="The last chat messages, ending with the model's reply")
 
 
-@route("POST", "/api/conversations/{id:path}/config", BACKEND, sent=TurnRequest)
-async def configure(service: Service, id: Id, request: Request) -> TurnConfig:
+@route(
+    "POST",
+    "/api/conversations/{id:path}/config",
+    BACKEND,
+    sent=TurnRequest,
+    example={"user": EXAMPLE_USER, "turns": [_HELLO]},
+)
+async def configure(service: Service, id: ChatId, request: Request) -> TurnConfig:
     """The model, prompt, effort and tools for a turn or a call, as a request that is ready to send."""
     given = await read_object(request)
     ignored.note_unread(request, given, ["turns"])
@@ -113,8 +133,13 @@ async def configure(service: Service, id: Id, request: Request) -> TurnConfig:
     return TurnConfig.model_construct(**dict(config), verdict=verdict)
 
 
-@route("POST", "/api/conversations/{id:path}/review", BACKEND)
-async def review(service: Service, id: Id, body: ReviewRequest, request: Request) -> Reviewed:
+@route(
+    "POST",
+    "/api/conversations/{id:path}/review",
+    BACKEND,
+    example={"turns": [_HELLO, {"role": "assistant", "content": "How can I help?"}]},
+)
+async def review(service: Service, id: ChatId, body: ReviewRequest, request: Request) -> Reviewed:
     """Read the last turns, which end with the model's reply, before that reply is shown."""
     ignored.note_unread(request, dict(body), ["turns"])
     turns = await read_long_history(body.turns)
@@ -126,9 +151,19 @@ async def review(service: Service, id: Id, body: ReviewRequest, request: Request
     return reviewed
 
 
-@route("POST", "/api/voice/calls", BACKEND, status=201, openapi={"parameters": [HEADER]})
+@route(
+    "POST",
+    "/api/voice/calls",
+    BACKEND,
+    status=201,
+    example={"user": EXAMPLE_USER},
+    openapi={"parameters": [HEADER]},
+)
 async def create_call(service: Service, body: NewCall, request: Request) -> CreatedCall:
-    """Create an Ultravox call, and store its context before anyone can join."""
+    """Create an Ultravox call, and store who is on it before anyone can join.
+
+    Griot chooses its model and prompt. With no `agent`, it is the profile's default one.
+    """
     fields = (body.ultravox or {}) | ({"medium": body.medium} if body.medium else {})
     agent, key = service.profile.agent_name(body.agent), idempotency_key(request)
     with creating(service):
@@ -150,8 +185,14 @@ def creating(service: Service) -> Iterator[None]:
         raise Problem(409, "Idempotency-Key: another request with it is under way", retry_after=1) from None
 
 
-@route("POST", "/api/voice/calls/{call_id}/messages", BACKEND, status=204)
-async def send_message(service: Service, call_id: Id, body: LiveMessage) -> None:
+@route(
+    "POST",
+    "/api/voice/calls/{call_id}/messages",
+    BACKEND,
+    status=204,
+    example={"say": "Your table is ready."},
+)
+async def send_message(service: Service, call_id: CallId, body: LiveMessage) -> None:
     """Have the agent say something in a live call, or end it with a farewell."""
     if body.say:
         message = {"type": "forced_agent_message", "content": body.say}
@@ -165,8 +206,8 @@ async def send_message(service: Service, call_id: Id, body: LiveMessage) -> None
         raise Problem(502, str(error), retry_after=error.retry_after) from None
 
 
-@route("PUT", "/api/voice/calls/{call_id}/context", BACKEND, status=204)
-async def put_context(service: Service, call_id: Id, body: FlatContext) -> None:
+@route("PUT", "/api/voice/calls/{call_id}/context", BACKEND, status=204, example={"user": EXAMPLE_USER})
+async def put_context(service: Service, call_id: CallId, body: FlatContext) -> None:
     """Say who is on a call that the backend created itself."""
     since, context = now(), await sessions.completed(service.store, body)
     await sessions.put_call_context(service.store, call_id, context, since)

@@ -18,6 +18,7 @@ from griot.app.http.bodies import read_object
 from griot.app.http.idempotency import HEADER, idempotency_key
 from griot.app.http.problems import Problem, bad_field, checked
 from griot.app.http.routing import reply, route
+from griot.app.routes.conversations import EXAMPLE_USER
 from griot.app.routes.tokens import read_token
 from griot.app.service import Service
 from griot.config.context import Context, OptionalId, read_flat
@@ -47,14 +48,20 @@ _BY_OPERATORS = 100
 
 
 class AppReport(BaseModel, frozen=True, extra="allow"):
-    description: AnyText
-    severity: AnyText = ""
-    category: AnyText = ""
-    app_version: AnyText = ""
-    platform: AnyText = ""
-    screen: AnyText = ""
-    generation_id: AnyText = ""
-    turns: Any = None
+    description: AnyText = Field(description="What does not work, in the user's words")
+    severity: AnyText = Field(
+        "", description="`low`, `medium`, `high` or `critical`. Anything else counts as `medium`"
+    )
+    category: AnyText = Field(
+        "", description="One of the profile's categories. Anything else counts as its default"
+    )
+    app_version: AnyText = Field("", description="The version of the app")
+    platform: AnyText = Field("", description="Such as `android`")
+    screen: AnyText = Field("", description="Where in the app the user was")
+    generation_id: AnyText = Field("", description="The provider's id for the model's reply that it is about")
+    turns: Any = Field(
+        None, description="The last chat messages. The profile's `reports.turns` says how many are kept"
+    )
 
 
 class Extras(BaseModel, frozen=True, defer_build=True):
@@ -71,9 +78,11 @@ class NewReport(Extras, AppReport, Context, frozen=True, defer_build=True):
 
 
 class Accepted(BaseModel):
-    id: str
-    status: Literal["reported", "duplicate"]
-    message: str
+    id: str = Field(description="The report's reference")
+    status: Literal["reported", "duplicate"] = Field(
+        description="`duplicate` if the key was seen before, or it joined an earlier report"
+    )
+    message: str = Field(description="A sentence to show the user")
     ignored: dict[str, str] = Field(
         {},
         exclude_if=lambda causes: not causes,
@@ -89,6 +98,7 @@ class Accepted(BaseModel):
     status=202,
     reply=Accepted,
     sent=NewReport,
+    example={"description": "The screen is blank.", "severity": "high", "user": EXAMPLE_USER},
     openapi={"parameters": [HEADER]},
 )
 async def create_report(service: Service, request: Request) -> Response:

@@ -3,7 +3,7 @@
 import secrets
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 from starlette.requests import Request
 from starlette.responses import Response
 
@@ -11,7 +11,7 @@ from griot.app.http.auth import BACKEND, TWILIO
 from griot.app.http.idempotency import HEADER, idempotency_key
 from griot.app.http.problems import Problem, bad_field
 from griot.app.http.routing import route
-from griot.app.routes.conversations import creating
+from griot.app.routes.conversations import EXAMPLE_USER, creating
 from griot.app.routes.webhooks import FORM, TWIML, signed_form, twiml_reply
 from griot.app.service import Service
 from griot.config.log import log
@@ -46,10 +46,19 @@ _GIVES_NOTHING: dict[str, Any] = {"openapi": FORM, "query_names": ["call"], "sta
 
 
 class Placed(BaseModel):
-    call_id: str
+    call_id: str = Field(
+        description="Ultravox's id for the call, whose `outcome` says whether it was answered"
+    )
 
 
-@route("POST", "/api/voice/outbound-calls", BACKEND, status=201, openapi={"parameters": [HEADER]})
+@route(
+    "POST",
+    "/api/voice/outbound-calls",
+    BACKEND,
+    status=201,
+    example={"to": "+15550100123", "user": EXAMPLE_USER, "brief": "A reminder of a visit on Monday."},
+    openapi={"parameters": [HEADER]},
+)
 async def place_call(service: Service, body: OutboundCall, request: Request) -> Placed:
     """Ring someone through Twilio. With the same `Idempotency-Key`, they are rung once."""
     dialler, agent = _dialler(service), service.profile.agent_name(body.agent)

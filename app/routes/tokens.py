@@ -2,13 +2,15 @@
 
 import secrets
 from datetime import datetime
+from typing import Annotated
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 from starlette.requests import Request
 
 from griot.app.http.auth import BACKEND, REPORT_TOKEN, refusal
 from griot.app.http.problems import Problem
 from griot.app.http.routing import route
+from griot.app.routes.conversations import EXAMPLE_USER
 from griot.app.routes.operator import Reference
 from griot.app.service import Service
 from griot.config.context import Context
@@ -20,19 +22,23 @@ from griot.notifications.storage import users
 from griot.notifications.storage.keys import conversations_of, digest
 from griot.notifications.storage.store import in_time
 
+ReportId = Annotated[
+    Reference, Field(description="The `id` that filing the report gave", examples=["K7M3XP"])
+]
+
 
 class ReportToken(BaseModel):
-    token: str
-    expires_at: datetime
+    token: str = Field(description="For the app to send as a bearer token")
+    expires_at: datetime = Field(description="When the app will need a new one")
 
 
 class ReportStatus(BaseModel):
-    id: str
-    state: State
-    resolved_at: datetime | None
+    id: str = Field(description="The report's reference")
+    state: State = Field(description="What the team has done about it")
+    resolved_at: datetime | None = Field(description="Null unless it is resolved")
 
 
-@route("POST", "/api/report-tokens", BACKEND, status=201)
+@route("POST", "/api/report-tokens", BACKEND, status=201, example={"user": EXAMPLE_USER})
 async def create_token(service: Service, body: Context) -> ReportToken:
     """A token with which an app can file reports as this user and ask for their state, and do no more."""
     signer = service.report_tokens
@@ -43,7 +49,7 @@ async def create_token(service: Service, body: Context) -> ReportToken:
 
 
 @route("GET", "/api/reports/{id}/status", BACKEND, REPORT_TOKEN)
-async def get_status(service: Service, id: Reference, request: Request) -> ReportStatus:
+async def get_status(service: Service, id: ReportId, request: Request) -> ReportStatus:
     """Whether a bug report has been acknowledged or resolved. A token can ask only of its own user's."""
     token, record = await read_token(service, request), await service.notifier.records.get(id)
     if not (record and record.kind == "bug") or (token and not _is_theirs(record, token)):

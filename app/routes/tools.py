@@ -2,14 +2,16 @@
 
 import time
 from collections.abc import Iterator
+from typing import Annotated, Any
 
-from pydantic import BaseModel, TypeAdapter, ValidationError
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 from starlette.requests import Request
 from starlette.responses import Response
 
 from griot.app.http import ignored
 from griot.app.http.auth import BACKEND, TOOL
 from griot.app.http.bodies import read_object
+from griot.app.http.examples import example_of
 from griot.app.http.problems import Problem, bad_field
 from griot.app.http.routing import Endpoint, own_path, reply
 from griot.app.service import Service
@@ -28,6 +30,10 @@ from griot.voice_tools.runtime.schemas import parameters
 _OURS = ("invalid", "unavailable", "limited", "duplicate", "started", "refused", "unsure")
 _ID = TypeAdapter(Id)
 _ID_FIELD = {"voice": "call_id", "chat": "conversation_id"}
+_ABOUT_ID = {
+    "voice": {"description": "Ultravox's id for the call", "examples": ["call-1"]},
+    "chat": {"description": "Your own id for the conversation", "examples": ["c-1"]},
+}
 _ADVICE = {
     "voice": "In the tool definition, locate every parameter at PARAMETER_LOCATION_BODY, and add the "
     "automatic parameter call_id with the knownValue KNOWN_PARAM_CALL_ID. `griot profile show` prints one.",
@@ -36,8 +42,10 @@ _ADVICE = {
 
 
 class ToolReply(BaseModel, extra="allow"):
-    status: str
-    message: str
+    status: str = Field(
+        description="Such as `ok`, `invalid` or `unavailable`. Any data of the tool's is beside it"
+    )
+    message: str = Field(description="What the model should say or do next")
 
 
 def endpoints(service: Service) -> Iterator[Endpoint]:
@@ -45,7 +53,10 @@ def endpoints(service: Service) -> Iterator[Endpoint]:
         yield _endpoint(service, tool, "voice")
         yield _endpoint(service, tool, "chat")
 
-    async def unknown(service: Service, tool: str, request: Request) -> Response:
+    names = list(service.toolbox.tools)
+    about = Field(description="The tool's name", examples=names[:1] or ["my_tool"])
+
+    async def unknown(service: Service, tool: Annotated[str, about], request: Request) -> Response:
         """Answers for a tool's name as the model spells it, and says which tools there are."""
         if found := service.toolbox.tools.get(tool):
             mode: Mode = "voice" if own_path(request.scope).startswith("/api/voice/") else "chat"
@@ -53,26 +64,47 @@ def endpoints(service: Service) -> Iterator[Endpoint]:
         slugs = ", ".join(each.slug for each in service.toolbox.tools.values())
         raise Problem(404, f"tool: should be one of {slugs}")
 
+    example = _example(_body(service, service.toolbox.tools[names[0]], "chat")) if names else {}
     yield Endpoint("POST", "/api/voice/tools/{tool}", [TOOL], unknown, reply=ToolReply)
-    yield Endpoint("POST", "/api/chat/tools/{tool}", [BACKEND], unknown, reply=ToolReply)
+    yield Endpoint(
+        "POST",
+        "/api/chat/tools/{tool}",
+        [BACKEND],
+        unknown,
+        reply=ToolReply,
+        sent=dict[str, Any],
+        example=example,
+    )
 
 
 def _endpoint(service: Service, tool: Tool, mode: Mode) -> Endpoint:
     async def handler(service: Service, request: Request) -> Response:
         return await _call(service, tool, mode, request)
 
-    schema = parameters(tool, service.profile)
-    schema["properties"][_ID_FIELD[mode]] = _ID.json_schema()
-    schema["required"] = [_ID_FIELD[mode], *schema["required"]]
+    schema = _body(service, tool, mode)
+    content = {"application/json": {"schema": schema, "example": _example(schema)}}
     openapi = {
         "operationId": f"{mode}_{tool.name}",
         "description": tool.description,
-        "requestBody": {"required": True, "content": {"application/json": {"schema": schema}}},
+        "requestBody": {"required": True, "content": content},
     }
     credential = TOOL if mode == "voice" else BACKEND
     return Endpoint(
         "POST", f"/api/{mode}/tools/{tool.slug}", [credential], handler, reply=ToolReply, openapi=openapi
     )
+
+
+def _body(service: Service, tool: Tool, mode: Mode) -> dict[str, Any]:
+    """The schema of a request to it."""
+    schema = parameters(tool, service.profile)
+    schema["properties"][_ID_FIELD[mode]] = _ID.json_schema() | _ABOUT_ID[mode]
+    schema["required"] = [_ID_FIELD[mode], *schema["required"]]
+    return schema
+
+
+def _example(schema: dict[str, Any]) -> Any:
+    """With every argument, since a tool may need one of several that are each optional."""
+    return {name: example_of(each) for name, each in schema["properties"].items()}
 
 
 async def _call(service: Service, tool: Tool, mode: Mode, request: Request) -> Response:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from itertools import groupby, islice
 from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from griot.config.pace import Pace
 from griot.config.text import clean, cut
@@ -27,8 +27,8 @@ _MACHINERY = ("system", "developer", "tool", "function", "reasoning", "thinking"
 
 
 class Turn(BaseModel, frozen=True):
-    role: Literal["user", "agent"]
-    text: str
+    role: Literal["user", "agent"] = Field(description="Who spoke")
+    text: str = Field(description="What they said")
 
 
 def read_history(history: object) -> list[Turn]:

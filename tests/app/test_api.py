@@ -14,7 +14,12 @@ OPEN = {"/healthz", "/readyz"}
 
 @pytest.fixture
 async def griot(start):
-    return await start(worker=False, GRIOT_SAFEGUARDING_EMAIL_TO="care@example.com")
+    return await start(
+        worker=False,
+        GRIOT_SAFEGUARDING_EMAIL_TO="care@example.com",
+        GRIOT_DIAL_FROM="+15550100000",
+        GRIOT_DIAL_PREFIXES="+1555",
+    )
 
 
 async def test_no_credential_opens_anothers_routes(griot):
@@ -128,3 +133,34 @@ async def test_unknown_fields_and_parameters_are_accepted_named_and_logged_once(
     assert await ignored(griot.chat("check-answer", answer="8", turns=[], generation_id="g")) is None
     logged = [record.field for record in caplog.records if record.message == "request.ignored"]
     assert logged == ["maxDuration", "x", "sate", "colour", "?"]
+
+
+async def test_every_field_and_parameter_of_the_backends_routes_is_described(griot):
+    api = (await griot.request("GET", "/openapi.json")).json()
+
+    def fields(node):
+        if isinstance(node, dict):
+            if "$ref" in node:
+                yield from fields(api["components"]["schemas"][node["$ref"].rpartition("/")[2]])
+            yield from node.get("properties", {}).items()
+            yield from ((each["name"], each["schema"]) for each in node.get("parameters", ()))
+        for each in node.values() if isinstance(node, dict) else node if isinstance(node, list) else ():
+            yield from fields(each)
+
+    found = list(
+        fields(
+            [each for path in api["paths"].values() for each in path.values() if "backend" in each["tags"]]
+        )
+    )
+    assert len(found) > 150 and [name for name, schema in found if not schema.get("description")] == []
+
+
+@pytest.mark.parametrize(("path", "more"), [("calls", {}), ("outbound-calls", {"to": "+15550100123"})])
+async def test_a_new_calls_model_and_prompt_are_not_offered_and_are_named_if_sent(griot, path, more):
+    operation = (await griot.request("GET", "/openapi.json")).json()["paths"][f"/api/voice/{path}"]["post"]
+
+    created = await griot.backend("POST", f"/api/voice/{path}", {"model": "m", "prompt_version": "v"} | more)
+
+    offered = operation["requestBody"]["content"]["application/json"]["schema"]["properties"]
+    assert "user" in offered and not offered.keys() & {"model", "prompt_version"}
+    assert (created.status_code, created.headers["x-griot-ignored"]) == (201, "model, prompt_version")

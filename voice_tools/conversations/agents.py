@@ -31,12 +31,19 @@ class NotConfigured(Exception):
 
 
 class TurnRequest(BaseModel, frozen=True):
-    channel: Annotated[Mode, Lower] = "chat"
-    agent: OptionalId = None
-    user: User | None = None
+    channel: Annotated[Mode, Lower] = Field(
+        "chat", description="Whether the request is for a chat's turn or for a call"
+    )
+    agent: OptionalId = Field(
+        None, description="One of the profile's agents. The default is its `default_agent`"
+    )
+    user: User | None = Field(None, description="Who is talking: `id`, `name`, `level` and any other details")
     message: AnyText = Field("", description="The user's latest message")
     subject: AnyText = Field("", description="What the conversation is about, for the rules on effort")
-    modality: Annotated[Literal["text", "image", "audio"] | None, Lower] = None
+    modality: Annotated[Literal["text", "image", "audio"] | None, Lower] = Field(
+        None,
+        description="What the message holds. An image or audio gets the agent's model for it, if it has one",
+    )
     complex: Annotated[bool, BeforeValidator(lambda value: False if value is None else value)] = Field(
         False, description="Asks for high effort"
     )

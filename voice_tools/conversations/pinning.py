@@ -24,10 +24,12 @@ _RENEW_PROMPT_SECONDS = 5
 
 
 class ConversationConfig(BaseModel):
-    agent: str
-    model: str
-    prompt_version: str
-    reasoning_effort: Effort | None
+    agent: str = Field(description="The agent that answers")
+    model: str = Field(description="The model to ask")
+    prompt_version: str = Field(description="A digest of the prompt and of what the tools tell the model")
+    reasoning_effort: Effort | None = Field(
+        description="How hard the model is asked to think. Null for voice"
+    )
     reasoning_rule: str | None = Field(description="The rule that chose the effort")
     pinned: bool = Field(description="Whether the next turn will get the same model")
     request: dict[str, Any] = Field(description="The body for OpenRouter, or for voice Ultravox")

@@ -6,7 +6,7 @@ from datetime import datetime
 from functools import partial
 from typing import Any, Literal, Self
 
-from pydantic import AwareDatetime, BaseModel, TypeAdapter, ValidationError
+from pydantic import AwareDatetime, BaseModel, Field, TypeAdapter, ValidationError
 
 from griot.config.context import Context, Mode, ids_of
 from griot.config.log import log
@@ -38,36 +38,37 @@ _MOMENT: TypeAdapter[datetime] = TypeAdapter(AwareDatetime)
 
 
 class ToolUse(BaseModel, frozen=True):
-    name: str
-    status: str
-    at: datetime
-    ms: float
-    failed: bool = False
+    name: str = Field(description="The tool's name")
+    status: str = Field(description="The status of its reply")
+    at: datetime = Field(description="When it was used")
+    ms: float = Field(description="How many milliseconds its reply took")
+    failed: bool = Field(False, description="Whether it was invalid, unavailable or unsure")
 
 
 class Facts(BaseModel, frozen=True):
     """What Ultravox's events say of a call."""
 
-    end_reason: str | None = None
-    created_at: str | None = None
-    joined_at: str | None = None
-    ended_at: str | None = None
-    billed_duration: str | None = None
-    billing_status: str | None = None
+    end_reason: str | None = Field(
+        None, description="Ultravox's reason, such as `hangup`, or else `transfer`"
+    )
+    created_at: str | None = Field(None, description="When Ultravox created it")
+    joined_at: str | None = Field(None, description="When the user joined it")
+    ended_at: str | None = Field(None, description="When it ended")
+    billed_duration: str | None = Field(None, description="As Ultravox gives it, such as `60s`")
+    billing_status: str | None = Field(None, description="As Ultravox gives it")
 
 
 class CallRecord(Facts, Context, frozen=True):
-    call_id: str
-    """For a kept chat, an id of Griot's own."""
-    channel: Mode = "voice"
-    at: datetime
-    """When it began, or else when Griot first heard of it."""
-    state: Literal["created", "joined", "ended"] = "created"
-    failed: bool = False
-    """A tool or the line failed, or the call ended in an error."""
-    outcome: Outcome | None = None
-    analysis: dict[str, Any] | None = None
-    analysis_error: str | None = None
+    call_id: str = Field(description="Ultravox's id. For a kept chat, an id of Griot's own")
+    channel: Mode = Field("voice", description="`chat` for a chat that is kept")
+    at: datetime = Field(description="When it began, or else when Griot first heard of it")
+    state: Literal["created", "joined", "ended"] = Field("created", description="How far it has got")
+    failed: bool = Field(False, description="A tool or the line failed, or the call ended in an error")
+    outcome: Outcome | None = Field(None, description="What came of an outbound call or a transfer")
+    analysis: dict[str, Any] | None = Field(
+        None, description="A model's answers to the profile's `[analysis.fields]`"
+    )
+    analysis_error: str | None = Field(None, description="Why the analysis failed, if it did")
 
     @property
     def context(self) -> Context:

@@ -50,7 +50,7 @@ class CallFilters(Period, frozen=True):
 
 
 class CallView(CallRecord, frozen=True):
-    tools: list[ToolUse]
+    tools: list[ToolUse] = Field(description="Each use of a tool, oldest first")
     tools_truncated: bool = Field(description=f"Only the latest {MAX_USES} uses are kept")
     reports: list[str] = Field(description="Safeguarding reports are shown to operators only")
     limited: tuple[str, ...] = Field((), description="What was reported after its limit. Not in lists")

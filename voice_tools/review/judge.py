@@ -13,10 +13,12 @@ Memory = Mapping[str, str]
 
 
 class Verdict(BaseModel, frozen=True):
-    status: Literal["correct", "incorrect", "step"]
-    """`step` is a true equation that is not the open exercise's answer."""
-    computation: str | None
-    """Null for a wrong answer, whose result must not be given away."""
+    status: Literal["correct", "incorrect", "step"] = Field(
+        description="`step` is a true equation that is not the open exercise's answer"
+    )
+    computation: str | None = Field(
+        description="Null for a wrong answer, whose result must not be given away"
+    )
     may_be_a_step: bool = Field(False, exclude=True)
     """A true equation, when the turns do not show what was asked."""
 

@@ -40,13 +40,14 @@ JUDGE_SECONDS = 0.7
 
 
 class FiledFinding(BaseModel):
-    rule: Rule
-    report_id: str | None
-    """Null while a complaint's grace period runs, and past the hourly cap."""
+    rule: Rule = Field(description="The review rule that found it")
+    report_id: str | None = Field(
+        description="Null while a complaint's grace period runs, and past the hourly cap"
+    )
 
 
 class Reviewed(BaseModel):
-    findings: list[FiledFinding]
+    findings: list[FiledFinding] = Field(description="What the profile's review rules found in these turns")
     retry: str | None = Field(
         description="If set, do not show the reply: ask the model again, with this text"
     )

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, Field, JsonValue
 
 from griot.config import call_fields
 from griot.config.call_fields import CallFields
-from griot.config.context import Context
+from griot.config.context import Context, Parties
 from griot.config.env import Commas, EnvSettings
 from griot.config.log import log
 from griot.config.numbers import Number
@@ -68,10 +68,12 @@ class DialSettings(EnvSettings):
         return bool(self.dial_from and self.dial_prefixes)
 
 
-class OutboundCall(Context, frozen=True, defer_build=True):
-    to: Number
+class OutboundCall(Parties, frozen=True, defer_build=True):
+    to: Number = Field(description="The international number to ring, within `GRIOT_DIAL_PREFIXES`")
     brief: Annotated[JsonValue, AfterValidator(_brief)] = Field(None, description="Why the agent is ringing")
-    ultravox: CallFields | None = None
+    ultravox: CallFields | None = Field(
+        None, description="Ultravox's own fields for creating a call, which count over the profile's"
+    )
 
 
 class NotDialled(Exception):
@@ -130,7 +132,11 @@ class Dialler:
     async def _create(self, asked: OutboundCall, agent: str, lease: Lease) -> str:
         telephone, own = self.telephone, asked.ultravox or {}
         line = Line(outbound=True, brief="" if asked.brief is None else as_data({"brief": asked.brief}))
-        known = (await sessions.completed(telephone.store, asked)).user or {}
+        known = (
+            await sessions.completed(
+                telephone.store, Context(conversation_id=asked.conversation_id, user=asked.user)
+            )
+        ).user or {}
         user = (callers.user_at(telephone.settings, asked.to) or {}) | known | {"phone": asked.to}
 
         def adapt(request: Request) -> Request:
@@ -142,10 +148,10 @@ class Dialler:
                 }
             return call_fields.merge(telephone.adapted(request, agent, line), changes)
 
-        context, creator = asked.model_copy(update={"user": user}), telephone.creator
+        parties, creator = asked.model_copy(update={"user": user}), telephone.creator
         place = places.taking_one(telephone.store, creator.ultravox, lease.id)
         async with nullcontext() if "created" in lease.done else place:
-            created = await creator.for_backend(context, agent, own, lease, adapt, counts=False)
+            created = await creator.for_backend(parties, agent, own, lease, adapt, counts=False)
         await edit_line(
             telephone.store,
             created.call_id,

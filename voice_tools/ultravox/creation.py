@@ -10,9 +10,9 @@ from datetime import datetime
 from functools import partial
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
-from griot.config.context import Context
+from griot.config.context import Context, Parties
 from griot.config.log import log
 from griot.notifications.clock import now
 from griot.notifications.delivery.submit import Intake
@@ -36,11 +36,11 @@ class KeyReused(Exception):
 
 
 class CreatedCall(BaseModel):
-    call_id: str
-    join_url: str | None
-    conversation_id: str
-    model: str
-    prompt_version: str
+    call_id: str = Field(description="Ultravox's id for the call")
+    join_url: str | None = Field(description="Where your client joins it. Give the client nothing else")
+    conversation_id: str = Field(description="The one that you sent, or else a new one")
+    model: str = Field(description="The model that Griot chose")
+    prompt_version: str = Field(description="The version of the prompt that the call has")
 
 
 @dataclass
@@ -50,9 +50,12 @@ class Creator:
     ultravox: Ultravox
 
     @asynccontextmanager
-    async def once(self, route: str, idempotency_key: str, body: BaseModel) -> AsyncIterator[Lease]:
+    async def once(self, route: str, idempotency_key: str, body: Parties) -> AsyncIterator[Lease]:
         """The work of a backend's request, shared with its repeats. Raises KeyReused."""
-        store, asked = self.intake.notifier.store, digest(json.dumps(body.model_dump(), sort_keys=True))
+        fields = (
+            Context().model_dump() | body.model_dump()
+        )  # As version 0.2 has them, which may get the repeat.
+        store, asked = self.intake.notifier.store, digest(json.dumps(fields, sort_keys=True))
         async with leased(store, store.keys.request(route, idempotency_key)) as lease:
             if lease.done.get("asked", asked) != asked:
                 raise KeyReused
@@ -61,7 +64,7 @@ class Creator:
 
     async def for_backend(
         self,
-        context: Context,
+        parties: Parties,
         agent: str,
         fields: Mapping[str, Any],
         lease: Lease | None = None,
@@ -73,8 +76,8 @@ class Creator:
         if lease and "created" in lease.done:
             return CreatedCall.model_validate_json(lease.done["created"])
         request_id, since = lease.id if lease else uuid.uuid4().hex, now()
-        id = context.conversation_id or str(uuid.UUID(request_id))
-        turn = TurnRequest.model_validate({"channel": "voice", "user": context.user, "ultravox": fields})
+        id = parties.conversation_id or str(uuid.UUID(request_id))
+        turn = TurnRequest.model_validate({"channel": "voice", "user": parties.user, "ultravox": fields})
         config, context = await self.pinning.configure(id, agent, turn, is_served=False)
         if not config.pinned:
             raise StoreError("the call's context could not be stored")  # Better known before there is a call.
