@@ -6,15 +6,18 @@ import secrets
 import shlex
 import socket
 import tempfile
+import traceback
 from contextlib import AsyncExitStack
 from pathlib import Path
 
+from starlette.applications import Starlette
 from starlette.routing import Router
 from starlette.types import Receive, Scope, Send
 
 from griot.app.asgi import assemble
 from griot.app.configuration import read_configuration
 from griot.app.sandbox import Sandbox, open_sandbox, scenes
+from griot.app.sandbox.crashes import outlive_exits
 from griot.app.sandbox.forms import PATH
 from griot.app.sandbox.page import Page
 from griot.app.sandbox.redis import RedisProcess, fake_redis, find_redis
@@ -24,7 +27,8 @@ from griot.app.server import listen, serving, url_of
 from griot.app.service import Service
 from griot.config.env import Env
 from griot.config.files import ConfigError
-from griot.config.profile import load_profile
+from griot.config.log import log
+from griot.config.profile import Profile, load_profile
 from griot.notifications.channels.subscribers import COMPLETED
 from griot.notifications.channels.whatsapp import content_template
 from griot.notifications.storage.keys import digest
@@ -33,16 +37,20 @@ from griot.voice_tools.conversations.pins import release_prompts
 
 _WATCH_SECONDS = 0.3
 _TEMPLATE_SID = "HX" + "0" * 32
+_SAFEGUARDING = "GRIOT_SAFEGUARDING_"
 
 
 async def run_sandbox(real: Env, scene: str, stop: asyncio.Event | None) -> bool:
     """Whether the scene worked. With `stop`, keeps serving until it is set, and reloads what is edited."""
+    outlive_exits()
     sources = Sources(load_profile(real).folder)
     async with AsyncExitStack() as stack:
         sandbox = await stack.enter_async_context(open_sandbox())
         listener = stack.enter_context(_listener(real))
         settings = _settings(real, sandbox, url_of(listener), real.get("REDIS_URL") or _local_redis(stack))
         site = _Site(real, sandbox, settings)
+        log.addHandler(site.stage.crashes)
+        stack.callback(log.removeHandler, site.stage.crashes)
         stack.push_async_callback(site.aclose)
         await site.start()
         await stack.enter_async_context(serving(Router(default=site), listener))
@@ -63,7 +71,8 @@ class _Site:
 
     def __init__(self, real: Env, sandbox: Sandbox, settings: dict[str, str]) -> None:
         self._real, self._sandbox, self._settings = real, sandbox, settings
-        self.stage = Stage(self._service(), sandbox, settings["GRIOT_PUBLIC_URL"])
+        service, self._app = self._load()
+        self.stage = Stage(service, sandbox, settings["GRIOT_PUBLIC_URL"])
         self._page = Page(self.stage)
         self._running = AsyncExitStack()
 
@@ -71,10 +80,9 @@ class _Site:
         await self._app(scope, receive, send)
 
     async def start(self) -> None:
-        service, self._running = self.stage.service, AsyncExitStack()
-        await self._running.enter_async_context(service.running())
-        self._app = assemble(service)
         self._app.routes.extend(self._page.routes)
+        self._running = AsyncExitStack()
+        await self._running.enter_async_context(self.stage.service.running())
 
     async def aclose(self) -> None:
         await self._running.aclose()
@@ -82,37 +90,59 @@ class _Site:
     async def reload(self) -> None:
         stage, old = self.stage, self._running
         try:
-            stage.service, stage.problems = self._service(), ()
-        except ConfigError as error:
-            stage.problems = error.problems
-            print("Not reloaded:", *error.problems, sep="\n  - ", flush=True)
+            service, app = self._load()
+        except BaseException as error:  # Nothing is awaited there, so whatever it is, the edit raised it.
+            stage.problems = error.problems if isinstance(error, ConfigError) else (_cause(error),)
+            print("Not reloaded:", *stage.problems, sep="\n  - ", flush=True)
             return
-        await in_time(release_prompts(stage.service.store))
+        await in_time(release_prompts(service.store))
+        self._app, stage.service, stage.problems = app, service, ()
+        stage.reloads += 1
         await self.start()
         print("Reloaded the profile.", flush=True)
         await old.aclose()
 
-    def _service(self) -> Service:
-        """What the profile asks of the real providers, the mocks grant."""
-        profile, sandbox = load_profile(self._real), self._sandbox
-        prefix, template = (
-            f"{profile.name.upper()}_",
-            content_template(profile)["types"]["twilio/quick-reply"],
-        )
-        sandbox.twilio.templates[_TEMPLATE_SID] = template["body"]
+    def _load(self) -> tuple[Service, Starlette]:
+        """All that depends on the profile's files. What they ask of the real providers, the mocks grant."""
+        service = Service(read_configuration(self._env()))
+        profile, sandbox = service.profile, self._sandbox
+        app, template = assemble(service), content_template(profile)["types"]["twilio/quick-reply"]
         voices = {profile.call_fields(name).get("voice") for name in profile.agents} - {None}
         voices -= {each["name"] for each in sandbox.ultravox.voices}
         sandbox.ultravox.voices += [
             {"voiceId": name, "name": name, "primaryLanguage": ""} for name in map(str, voices)
         ]
-        # Of the real settings only the profile's and Redis's are kept, so nobody can be paged from here.
+        sandbox.twilio.templates[_TEMPLATE_SID] = template["body"]
+        return service, app
+
+    def _env(self) -> Env:
+        """Of the real settings only the profile's and Redis's are kept, so nobody can be paged from here."""
+        profile = load_profile(self._real)
+        prefix = f"{profile.name.upper()}_"
         own = {name: value for name, value in self._real.values.items() if name.startswith(prefix)}
         own |= self._settings | {"GRIOT_PROFILE": str(profile.folder)}
         for name, tool in profile.tools.items():
             if tool.url:
-                own[f"{prefix}{name.upper()}_URL"] = sandbox.receiver.url(name)
+                own[f"{prefix}{name.upper()}_URL"] = self._sandbox.receiver.url(name)
             own |= dict.fromkeys(tool.header_settings, "sandbox")
-        return Service(read_configuration(Env(own)))
+        if not _uses_safeguarding(profile, self._real):
+            own = {name: value for name, value in own.items() if not name.startswith(_SAFEGUARDING)}
+        return Env(own)
+
+
+def _uses_safeguarding(profile: Profile, real: Env) -> bool:
+    """Its contacts alone turn it on, so the sandbox must not give them to everyone."""
+    return (
+        "flag_distress" in profile.tools
+        or "distress" in profile.review.rules
+        or profile.analysis.reads_distress
+        or any(name.startswith(_SAFEGUARDING) and name.endswith("_TO") for name in real.values)
+    )
+
+
+def _cause(error: BaseException) -> str:
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    return f"{place.filename}, line {place.lineno}: {traceback.format_exception_only(error)[0].strip()}"
 
 
 def _settings(real: Env, sandbox: Sandbox, url: str, redis_url: str) -> dict[str, str]:
@@ -145,7 +175,7 @@ def _print_addresses(stage: Stage, settings: dict[str, str], *, with_redis: bool
     print(f"export GRIOT_PROFILE={shlex.quote(str(stage.service.profile.folder))}")
     names = [
         "GRIOT_ADMIN_KEY",
-        "GRIOT_SAFEGUARDING_KEY",
+        *["GRIOT_SAFEGUARDING_KEY"] * bool(stage.service.settings.safeguarding_key),
         "GRIOT_API_KEY",
         "GRIOT_TOOL_SECRET",
         "GRIOT_KEY_PREFIX",

@@ -18,7 +18,7 @@ from starlette.responses import HTMLResponse, Response
 from griot.app.console.rendering import html_templates
 from griot.app.http.bodies import MAX_BODY, read_form
 from griot.app.http.problems import Problem
-from griot.app.sandbox.stage import Stage
+from griot.app.sandbox.stage import Stage, cause_of
 from griot.config.schema import SEVERITIES
 from griot.notifications.clock import now
 from griot.notifications.storage.store import StoreError
@@ -26,6 +26,9 @@ from griot.notifications.storage.store import StoreError
 PATH = "/sandbox"
 FOLDER = Path(__file__).parent
 HEADERS = {"Cache-Control": "no-store", "Content-Security-Policy": "script-src 'self'"}
+
+METHODS = ["GET", "POST"]
+"""Those of a form's address."""
 
 Form = dict[str, str]
 Action = Callable[[Form], Coroutine[Any, Any, Response]]
@@ -39,15 +42,19 @@ class Submissions:
 
     async def take(self, action: Action, refuse: Refusal, request: Request) -> Response:
         form: Form = dict(request.path_params)
+        if request.method != "POST":  # A refused form leaves its own address in the browser's bar.
+            return await refuse(form, 200, "")
         try:
             form = await read_form(request, MAX_BODY) | request.path_params
             return await self._once(action, form)
         except Problem as problem:
             return await refuse(form, problem.document.status, problem.document.detail)
-        except httpx.HTTPStatusError as error:
-            return await refuse(form, 502, f"The call failed: {error.response.text}")
-        except (httpx.HTTPError, StoreError) as error:
-            return await refuse(form, 502, f"The call failed: {type(error).__name__} {error}")
+        except httpx.HTTPError as error:
+            if isinstance(error, httpx.HTTPStatusError) and error.response.is_client_error:
+                return await refuse(form, 422, f"Griot refused that: {cause_of(error)}")
+            return await refuse(form, 502, f"The call failed: {cause_of(error)}")
+        except StoreError:
+            return await refuse(form, 502, "The call failed: Redis is unavailable.")
 
     async def _once(self, action: Action, form: Form) -> Response:
         """A double tap sends the same form twice, with the same token. Both get the first one's result."""
@@ -62,10 +69,6 @@ class Submissions:
             raise
 
 
-def count_alerts(stage: Stage) -> int:
-    return len(stage.sandbox.twilio.sent) + len(stage.sandbox.mail.mails)
-
-
 def render(stage: Stage, template: str, status: int = 200, **values: Any) -> Response:
     common = {
         "stage": stage,
@@ -74,7 +77,9 @@ def render(stage: Stage, template: str, status: int = 200, **values: Any) -> Res
         "safeguarding_key": next(iter(stage.service.settings.safeguarding_key), ""),
         "profile": stage.service.profile,
         "token": secrets.token_hex(8),
-        "alerts": count_alerts(stage),
+        "alerts": stage.alerts,
+        "reloads": stage.reloads,
+        "here": PATH,
         "problem": "",
     }
     return HTMLResponse(

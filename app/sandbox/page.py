@@ -5,15 +5,13 @@ from functools import partial
 from urllib.parse import quote
 
 from starlette.requests import Request
-from starlette.responses import PlainTextResponse, RedirectResponse, Response
+from starlette.responses import RedirectResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from griot.app import routes
-from griot.app.http.openapi import document
 from griot.app.http.problems import Problem
-from griot.app.sandbox import ON_CALL, scenes
-from griot.app.sandbox.forms import FOLDER, HEADERS, PATH, Action, Form, Submissions, count_alerts, render
+from griot.app.sandbox import ON_CALL, reference, scenes
+from griot.app.sandbox.forms import FOLDER, METHODS, PATH, Action, Form, Submissions, render
 from griot.app.sandbox.playground import Playground
 from griot.app.sandbox.stage import Complaint, Exchange, Stage, within
 from griot.app.sandbox.stories import MAX_REPORTS, recent_stories
@@ -31,13 +29,13 @@ class Page:
         self._playground, submissions = Playground(stage), Submissions()
 
         def form(name: str, action: Action) -> Route:
-            return Route(f"{PATH}/{name}", partial(submissions.take, action, self._refuse), methods=["POST"])
+            return Route(f"{PATH}/{name}", partial(submissions.take, action, self._refuse), methods=METHODS)
 
         self.routes = [
             *(Route(path, lambda request: RedirectResponse(PATH)) for path in ("/", f"{PATH}/")),
             Route(PATH, self._page),
-            Route(f"{PATH}/api", self._reference),
-            Route(f"{PATH}/alerts", self._alerts),
+            Route(f"{PATH}/api", partial(reference.page, stage)),
+            Route(f"{PATH}/news", self._news),
             form("call", self._call),
             form("answer", self._answer),
             form("scene", self._play),
@@ -51,13 +49,13 @@ class Page:
             opened=request.query_params.get("story", ""), shows_scene="scene" in request.query_params
         )
 
-    async def _reference(self, request: Request) -> Response:
-        service = self._stage.service
-        return render(self._stage, "reference", api=document(service, routes.discover(service)))
-
-    async def _alerts(self, request: Request) -> Response:
-        """The page asks for this count, to learn that it is out of date."""
-        return PlainTextResponse(str(count_alerts(self._stage)), headers=HEADERS)
+    async def _news(self, request: Request) -> Response:
+        """What has happened since a page was made, which that page asks for."""
+        query = request.query_params
+        here = f"{PATH}/{quote(query.get('page', ''))}".rstrip("/")
+        return render(
+            self._stage, "news", here=here, alerts=query.get("alerts"), reloads=query.get("reloads")
+        )
 
     async def _refuse(self, form: Form, status: int, problem: str) -> Response:
         return await self._render(status, problem=problem)
@@ -65,7 +63,7 @@ class Page:
     async def _render(
         self, status: int = 200, *, opened: str = "", problem: str = "", shows_scene: bool = False
     ) -> Response:
-        alerts = count_alerts(self._stage)
+        alerts = self._stage.alerts
         try:
             stories = await recent_stories(self._stage)
         except StoreError:

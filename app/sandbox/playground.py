@@ -7,11 +7,12 @@ from starlette.responses import RedirectResponse, Response
 from starlette.routing import Route
 
 from griot.app.http.problems import Problem
-from griot.app.sandbox.forms import PATH, Form, Submissions, render
+from griot.app.sandbox.forms import METHODS, PATH, Form, Submissions, render
 from griot.app.sandbox.stage import Stage, within
-from griot.app.sandbox.stories import recent_stories
+from griot.app.sandbox.stories import stories_of
 from griot.app.sandbox.talk import Talk
 from griot.config.text import with_prefix
+from griot.notifications.storage.store import StoreError
 from griot.voice_tools.runtime.schemas import parameters
 
 
@@ -22,7 +23,7 @@ class Playground:
         take = partial(Submissions().take, self._act, self._show)
         self.routes = [
             Route(f"{PATH}/talk/{{talk}}", self._page),
-            Route(f"{PATH}/talk/{{talk}}/{{action}}", take, methods=["POST"]),
+            Route(f"{PATH}/talk/{{talk}}/{{action}}", take, methods=METHODS),
         ]
 
     async def start(self, form: Form) -> Response:
@@ -61,6 +62,11 @@ class Playground:
                 stage, "base", 404, problem="This call or chat is from an earlier run of the sandbox."
             )
         talk.catch_up()
+        alerts = stage.alerts
+        try:
+            stories = await stories_of(stage, talk.conversations)
+        except StoreError:
+            stories, status, problem = [], 503, "Redis is unavailable, so the alerts cannot be shown."
         ids = {conversation.id for conversation in talk.conversations}
         events = stage.sandbox.receiver.events()
         return render(
@@ -70,8 +76,8 @@ class Playground:
             problem=problem,
             talk=talk,
             schemas={tool.name: parameters(tool, stage.service.profile) for tool in talk.tools},
-            stories=[
-                each for each in await recent_stories(stage) if each.first.conversation in talk.conversations
-            ],
+            stories=stories,
+            here=f"{PATH}/talk/{talk.id}",
+            alerts=alerts,
             events=[e for e in events if ids & {e["data"].get("call_id"), e["data"].get("conversation_id")}],
         )

@@ -1,5 +1,6 @@
 """Noticing that a profile, or the code of one of its tools, has been edited."""
 
+import os
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -17,7 +18,9 @@ class Sources:
 
     def have_changed(self) -> bool:
         """Since this was last asked. A module that fails to load stays watched."""
-        own = {path for path in self._folder.rglob("*") if path.suffix in (".toml", ".txt", ".html", ".py")}
+        # Unlike `rglob`, this does not raise if a folder goes while it is being read.
+        files = (Path(folder, name) for folder, _, names in os.walk(self._folder) for name in names)
+        own = {path for path in files if path.suffix in (".toml", ".txt", ".html", ".py")}
         times, new = {}, own - self._times.keys()
         for path in {*own, *self._modules().values(), *self._times}:
             with suppress(OSError):

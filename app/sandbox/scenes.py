@@ -4,19 +4,17 @@ import asyncio
 import secrets
 from collections.abc import Awaitable, Callable
 from functools import partial
-from typing import Any
 
 import httpx
 
+from griot.app.http.examples import example_of
 from griot.app.sandbox.call import FakeCall
 from griot.app.sandbox.line import FakeLine
-from griot.app.sandbox.stage import CALLER, SAMPLE_NAME, Stage, within
+from griot.app.sandbox.stage import CALLER, SAMPLE_NAME, Stage, cause_of, within
 from griot.config.hours import is_open
 from griot.notifications.clock import now
 from griot.voice_tools.runtime.definition import Tool
 from griot.voice_tools.runtime.schemas import parameters
-
-_SAMPLE_VALUES: dict[str, Any] = {"integer": 1, "number": 1, "boolean": True, "array": [], "object": {}}
 
 
 class NoSuchScene(Exception):
@@ -30,8 +28,8 @@ async def play(stage: Stage, name: str) -> bool:
         return await SCENES[name](stage)
     except NoSuchScene as lack:
         stage.tell(f"The profile {stage.service.profile.name} has no {name} scene, since it lacks {lack}.")
-    except httpx.HTTPStatusError as error:
-        stage.tell(f"The sample call failed: {error.response.text}")
+    except httpx.HTTPError as error:
+        stage.tell(f"The sample call failed: {cause_of(error)}")
     return False
 
 
@@ -110,29 +108,27 @@ async def transfer(stage: Stage) -> bool:
 
 async def outbound(stage: Stage) -> bool:
     """A backend has three people rung: one answers, one line is busy, and one goes to voicemail."""
-    twilio, outcomes = stage.sandbox.twilio, []
+    twilio, calls, outcomes = stage.sandbox.twilio, {}, []
     for answer in ("human", "busy", "machine_start"):
         twilio.answers[to := f"+1555010{secrets.randbelow(9000) + 1000}"] = answer
         body = {"agent": stage.agent, "to": to, "brief": "A reminder of Monday's visit, at nine."}
         call = await stage.post_call(body, "/api/voice/outbound-calls")
+        calls[call] = to
         await asyncio.gather(*twilio.callbacks)
         stage.tell(f"\nBackend  rings {to}: {body['brief']}\nTwilio   {answer}")
         if call.is_live:
             call.say("agent", "Hello, I am ringing about Monday's visit.")
             call.facts["summary"] = "The agent gave a reminder."
             await call.end()
+    stage.tell("\nGriot    waits a few seconds for any last report from these calls")
+    for call, to in calls.items():
         if not await within(20, partial(stage.has_completed, call.id)):
+            stage.tell(f"Subscribers were not told the outcome of the call to {to}.")
             return False
         outcomes.append(stage.completed(call.id)[0]["outcome"])
-        stage.tell(f"Griot    tells subscribers the outcome: {outcomes[-1]}")
+        stage.tell(f"Griot    rang {to}, and tells subscribers the outcome: {outcomes[-1]}")
         stage.tell_page(call.id)
     return outcomes == ["answered", "busy", "voicemail"]
-
-
-def _sample(schema: dict[str, Any]) -> Any:
-    by_format = {"date": f"{now():%F}", "date-time": f"{now():%FT%H:%MZ}", "time": "09:00"}
-    text = by_format.get(schema.get("format", ""), "sample")
-    return schema["enum"][-1] if "enum" in schema else _SAMPLE_VALUES.get(schema.get("type", ""), text)
 
 
 async def _try_tool(stage: Stage, call: FakeCall, tool: Tool) -> bool:
@@ -143,8 +139,7 @@ async def _try_tool(stage: Stage, call: FakeCall, tool: Tool) -> bool:
             f"Tool     {tool.name} is not run, since it may act. Try it in a call on the sandbox's page."
         )
         return True
-    schema = parameters(tool, profile)
-    arguments = {name: _sample(schema["properties"][name]) for name in schema["required"]}
+    arguments = example_of(parameters(tool, profile))
     reply = (await call.use(tool.name, **arguments)).raise_for_status().json()
     stage.tell(f"Tool     {tool.name} {arguments}\nAgent    {reply.get('message', '')}")
     return bool(reply.get("status") != "unavailable")

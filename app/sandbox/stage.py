@@ -8,8 +8,10 @@ from typing import Any, NamedTuple
 
 import httpx
 
+from griot.app.http.problems import MEDIA_TYPE
 from griot.app.sandbox import Sandbox
 from griot.app.sandbox.call import FakeCall
+from griot.app.sandbox.crashes import Crashes
 from griot.app.sandbox.mail import Mail
 from griot.app.sandbox.twilio import Sent
 from griot.app.service import Service
@@ -47,6 +49,8 @@ class Stage:
     told: list[str] = field(default_factory=list)
     problems: tuple[str, ...] = ()
     """Why the edited profile could not be loaded."""
+    reloads: int = 0
+    crashes: Crashes = field(default_factory=Crashes)
     _mails_before = _pings_before = _events_before = 0
     _callers: Iterator[int] = field(default_factory=lambda: itertools.count(1))
 
@@ -86,6 +90,17 @@ class Stage:
     def sample(self) -> Complaint:
         profile = self.service.profile
         return Complaint(profile.sample_report, "high", next(iter(profile.reports.categories)))
+
+    @property
+    def announced(self) -> list[str]:
+        """The id of every bug report that the subscriber has heard of, oldest first."""
+        events = self.sandbox.receiver.events()
+        return [event["data"]["id"] for event in events if event["type"] == "report.created"]
+
+    @property
+    def alerts(self) -> int:
+        """How many have been sent in all."""
+        return len(self.sandbox.twilio.sent) + len(self.sandbox.mail.mails)
 
     async def request(self, path: str, body: dict[str, Any]) -> httpx.Response:
         """As the backend."""
@@ -166,6 +181,15 @@ class Stage:
             self.tell(
                 "\n  | ".join([f"\nWhatsApp to {ping.to.removeprefix('whatsapp:')}:", *ping.text.split("\n")])
             )
+
+
+def cause_of(error: httpx.HTTPError) -> str:
+    """Why a request to Griot failed, as a person reads it."""
+    if not isinstance(error, httpx.HTTPStatusError):
+        return f"{type(error).__name__} {error}"
+    if error.response.headers.get("content-type") == MEDIA_TYPE:
+        return str(error.response.json()["detail"])
+    return error.response.text
 
 
 async def within(seconds: float, condition: Callable[[], Awaitable[bool]]) -> bool:

@@ -1,6 +1,7 @@
 """What the mocks received, sorted into the story of each call: what was said, the pings, the emails."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 from urllib.parse import parse_qs, urlsplit
@@ -8,12 +9,14 @@ from urllib.parse import parse_qs, urlsplit
 from griot.app.sandbox.mail import Mail
 from griot.app.sandbox.stage import Stage
 from griot.app.sandbox.twilio import Sent
+from griot.config.schema import SEVERITIES
 from griot.notifications.oncall.escalation import escalates
 from griot.notifications.reports.delivery import Delivery
 from griot.notifications.reports.record import Record, split_ref
-from griot.notifications.reports.report import Report
+from griot.notifications.reports.report import STATES, Report
 from griot.notifications.reports.summaries import covered
 from griot.notifications.reports.turns import Turn, read_history
+from griot.notifications.storage.keys import Conversation
 
 MAX_REPORTS = 20
 
@@ -45,7 +48,7 @@ class Unsent:
 
 @dataclass
 class Story:
-    """One call's bug reports, or its safeguarding reports. A chat, or an app's report, is told likewise."""
+    """All the reports of one call. A chat, or an app's report, is told likewise."""
 
     records: list[Record]
     turns: list[Turn]
@@ -59,30 +62,46 @@ class Story:
         return self.records[0].report
 
     @property
+    def by_urgency(self) -> list[Record]:
+        """What is still open comes first, and then the worst."""
+        return sorted(
+            self.records, key=lambda each: (STATES.index(each.state), -SEVERITIES.index(each.report.severity))
+        )
+
+    @property
     def updated(self) -> datetime:
         alerts = [*(ping.sent.at for ping in self.pings), *(mail.at for mail in self.mails)]
         return max([self.records[-1].created, *alerts])
 
 
 async def recent_stories(stage: Stage) -> list[Story]:
-    """Those of the latest reports. The first has the newest alert."""
-    by_place: dict[object, list[Record]] = {}
-    for record in await _recent_reports(stage):
-        by_place.setdefault((record.report.conversation or record.id, record.kind), []).append(record)
+    """Those of the latest reports. The subscriber hears of every bug, but distress is known by its alerts."""
+    mails, pings = stage.sandbox.mail.mails[-MAX_REPORTS:], stage.sandbox.twilio.sent[-3:]
+    ids = {*stage.announced[-MAX_REPORTS:], *map(_mail_ref, mails), *map(_ping_ref, pings)}
+    recent = [each for each in await stage.service.notifier.records.get_many(ids) if each.is_report]
+    conversations = {conversation for each in recent if (conversation := each.report.conversation)}
+    alone = [[each] for each in recent if not each.report.conversation]
+    return await _stories(stage, [*alone, *[await _filed_from(stage, each) for each in conversations]])
+
+
+async def stories_of(stage: Stage, conversations: Collection[Conversation]) -> list[Story]:
+    return await _stories(stage, [await _filed_from(stage, each) for each in conversations])
+
+
+async def _filed_from(stage: Stage, conversation: Conversation) -> list[Record]:
+    """Oldest first."""
+    filed = await stage.service.notifier.records.filed_from(conversation)
+    own = [each for each in filed if each.report.conversation == conversation]
+    return sorted(own, key=lambda record: record.created)
+
+
+async def _stories(stage: Stage, groups: list[list[Record]]) -> list[Story]:
+    """The first has the newest alert."""
     pinged = await stage.service.notifier.records.get_many(set(map(_ping_ref, stage.sandbox.twilio.sent)))
     store = stage.service.store
     summaries = {each.id: await covered(store, each.id) for each in pinged if each.kind == "summary"}
-    stories = [await _story(stage, records, summaries) for records in by_place.values()]
+    stories = [await _story(stage, records, summaries) for records in groups if records]
     return sorted(stories, key=lambda story: story.updated, reverse=True)
-
-
-async def _recent_reports(stage: Stage) -> list[Record]:
-    """Oldest first. The subscriber hears of every bug, but distress is known only by its email."""
-    events, mails = stage.sandbox.receiver.events(), stage.sandbox.mail.mails
-    announced = [event["data"]["id"] for event in events if event["type"] == "report.created"]
-    alerted = [*map(_mail_ref, mails[-MAX_REPORTS:]), *map(_ping_ref, stage.sandbox.twilio.sent[-3:])]
-    found = await stage.service.notifier.records.get_many({*announced[-MAX_REPORTS:], *alerted})
-    return sorted((record for record in found if record.is_report), key=lambda record: record.created)
 
 
 async def _story(stage: Stage, records: list[Record], summaries: dict[str, dict[str, int]]) -> Story:

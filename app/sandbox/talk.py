@@ -7,10 +7,10 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
+from griot.app.http.problems import Problem
 from griot.app.sandbox.call import FakeCall
 from griot.app.sandbox.line import FakeLine
 from griot.app.sandbox.stage import CALLER, Stage, within
-from griot.config.call_fields import tool_name
 from griot.notifications.reports.turns import TOOL_RESULT
 from griot.notifications.storage.keys import Conversation
 from griot.voice_tools.runtime.definition import Tool
@@ -18,11 +18,14 @@ from griot.voice_tools.runtime.schemas import parameters
 
 
 class TalkLine(NamedTuple):
-    who: Literal["user", "agent", "tool", "griot"]
+    who: Literal["user", "agent", "tool", "griot", "crash"]
     text: str
     arguments: dict[str, Any] | None = None
     reply: Any = None
     ms: float = 0
+    is_stale: bool = False
+    """The latest edit had been refused, so the code from before it answered."""
+    trace: str = ""
 
 
 @dataclass
@@ -35,7 +38,7 @@ class Talk:
     calls: list[FakeCall] = field(default_factory=list)
     """None in a chat, and more than one if the caller came back from a transfer."""
     line: FakeLine | None = None
-    _messages_seen = _sentences_seen = 0
+    _messages_seen = _sentences_seen = _crashes_seen = 0
 
     async def start(self, channel: str) -> None:
         """Raises httpx.HTTPError."""
@@ -62,11 +65,12 @@ class Talk:
 
     @property
     def tools(self) -> list[Tool]:
+        """As they are now. A real call keeps those that it began with, but here an edit is to be tried."""
         toolbox = self.stage.service.toolbox
-        if not self.calls:
-            return toolbox.of_agent(self.agent) if self.agent in toolbox.profile.agents else []
-        names = map(tool_name, self.calls[-1].request["selectedTools"])
-        return [toolbox.tools[name] for name in names if name in toolbox.tools]
+        if self.agent not in toolbox.profile.agents:
+            return []
+        for_the_line = toolbox.names(self.agent, telephone_only=True) if self.line else []
+        return [toolbox.tools[name] for name in (*toolbox.names(self.agent), *for_the_line)]
 
     async def say(self, role: Literal["user", "agent"], text: str) -> None:
         if self.calls:
@@ -87,18 +91,13 @@ class Talk:
         stage, arguments = self.stage, _arguments(parameters(tool, self.stage.service.profile), typed)
         if self.calls:
             call = self.calls[-1]
+            call.request["selectedTools"] = stage.service.agents.selected([each.name for each in self.tools])
             results, response = len(call.data_messages), await call.use(tool.name, **arguments)
         else:
             body = arguments | {"conversation_id": self.id, "turns": self._turns}
             response = await stage.request(f"/api/chat/tools/{tool.slug}", body)
-        reply = response.json()
-        self.steps.append(
-            TalkLine("tool", tool.name, arguments, reply, response.elapsed.total_seconds() * 1000)
-        )
-        if reply.get("status") == "unavailable":
-            self.steps.append(
-                TalkLine("griot", "If the tool crashed, the sandbox's terminal has the exception.")
-            )
+        reply, ms = response.raise_for_status().json(), response.elapsed.total_seconds() * 1000
+        self.steps.append(TalkLine("tool", tool.name, arguments, reply, ms, is_stale=bool(stage.problems)))
 
         async def has_result() -> bool:
             return len(call.data_messages) > results
@@ -114,7 +113,7 @@ class Talk:
         await call.bill()
 
     def catch_up(self) -> None:
-        """Add what has been said on the line, or in the call, since the last step."""
+        """Add what has been said on the line or in the call, and what has crashed, since the last step."""
         if self.line:
             self.steps += [
                 TalkLine("griot", f"Twilio says: {each}") for each in self.line.heard[self._sentences_seen :]
@@ -129,6 +128,13 @@ class Talk:
             elif (role := message["role"].removeprefix("MESSAGE_ROLE_").lower()) in ("user", "agent"):
                 self.steps.append(TalkLine(role, message["text"]))
         self._messages_seen = len(messages)
+        # An agent's before_call tool runs under Twilio's id, since there is no call yet.
+        ours = [*self.conversations, *([Conversation("voice", self.line.sid)] if self.line else [])]
+        crashes = [each for each in self.stage.crashes.logged if each.conversation in ours]
+        self.steps += [
+            TalkLine("crash", each.tool, trace=each.trace) for each in crashes[self._crashes_seen :]
+        ]
+        self._crashes_seen = len(crashes)
 
     @property
     def _turns(self) -> list[dict[str, str]]:
@@ -142,14 +148,20 @@ class Talk:
 
 
 def _arguments(schema: dict[str, Any], typed: dict[str, str]) -> dict[str, Any]:
-    """What is not valid JSON goes as text, so that the tool's own refusal is seen."""
-    given: dict[str, Any] = {
-        name: text for name in schema["properties"] if (text := typed.get(name, "").strip())
-    }
+    """What is not valid JSON goes as text, so that the tool's own refusal is seen. Raises Problem."""
+    given: dict[str, Any] = {name: text for name, value in typed.items() if (text := value.strip())}
+    if gone := sorted(given.keys() - schema["properties"].keys()):
+        raise Problem(
+            409, f"The tool has been edited, and no longer takes {', '.join(gone)}. It was not used."
+        )
     for name, text in given.items():
         if schema["properties"][name].get("type") == "array":
             given[name] = [line.strip() for line in text.splitlines() if line.strip()]
         if schema["properties"][name].get("type") != "string":
             with suppress(ValueError, RecursionError):
-                given[name] = json.loads(text)
+                value = json.loads(text)
+                json.dumps(
+                    value, allow_nan=False, ensure_ascii=False
+                ).encode()  # Python reads more than JSON.
+                given[name] = value
     return given

@@ -76,6 +76,10 @@ async def test_a_call_with_any_tool_its_alerts_and_its_page_in_the_console(dev):
 
 async def test_a_chat_and_the_scenes(dev):
     tab = (await dev()).page
+    await expect(tab.get_by_text("Working…")).to_be_hidden()
+    await tab.evaluate("addEventListener('submit', event => event.preventDefault(), {once: true})")
+    await tab.get_by_role("button", name="Outbound").click()
+    await expect(tab.get_by_text("Working…")).to_be_in_viewport()
     await press(tab, "Incident")
     for text in ("caught before it is shown", "has it try again"):
         await expect(tab.locator("#scene pre")).to_contain_text(text)
@@ -129,9 +133,13 @@ async def test_an_edited_tool_or_prompt_is_reloaded_within_a_telephone_call(dev,
     await use(tab, "next_visit", day="monday")
     await expect(tab.locator(".note").last).to_contain_text("Griot sends into the call")
     await edit("tools/week.py", "import", "impotr", "Not reloaded")
+    await expect(tab.get_by_role("alert")).to_be_in_viewport()
     await tab.reload()
     await expect(tab.get_by_role("alert")).to_contain_text("SyntaxError")
+    await expect(tab.get_by_role("alert")).to_be_in_viewport()
     await edit("tools/week.py", "impotr", "import", "Reloaded")
+    await tab.get_by_role("link", name="Your edit was loaded").click()
+    await expect(tab.get_by_role("alert")).to_have_count(0)
     await edit("tools/opening_hours.py", "day not in", "day in", "Reloaded")
     await expect(await use(tab, "opening_hours", day="monday")).to_contain_text("We are closed on")
     await edit("prompts/reception.txt", "Riverside", "Hilltop", "Reloaded")

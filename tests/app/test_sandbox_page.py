@@ -2,7 +2,9 @@
 
 import asyncio
 import html
+import json
 import re
+import shutil
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -13,7 +15,7 @@ from griot.app.sandbox.page import Page
 from griot.app.sandbox.scenes import incident
 from griot.app.sandbox.stage import Stage
 from tests.app.console.test_browser import CHROMIUM, OFFLINE
-from tests.harness import CONFIRMATION, eventually
+from tests.harness import CONFIRMATION, eventually, process_env
 
 HOSTILE = "</textarea></p><b id=injected>x</b><script>document.title='run'</script>{{7*7}}" + "W" * 110
 HELD = "Flood control held this ping back."
@@ -296,3 +298,88 @@ async def test_the_reference_has_every_route_and_no_broken_or_outside_link(visit
     assert all(f"{method.upper()} {path}<" in page for path in paths for method in paths[path])
     assert set(re.findall(r'href="#(\w+)"', page)) <= set(re.findall(r'id="(\w+)"', page))
     assert not re.search(r'(src|href)="https?://(?!127.0.0.1)', page) and "correct_index" in page
+
+
+async def use(visitor, talk, tool, **arguments):
+    typed = {f"argument.{name}": value for name, value in arguments.items()}
+    return await visitor.http.post(f"{talk}/use", data={"tool": tool} | typed, follow_redirects=True)
+
+
+async def test_a_call_is_headed_by_all_its_reports_with_the_worst_open_one_first(visit):
+    visitor = await visit(GRIOT_SAFEGUARDING_EMAIL_TO="safeguarding@example.com")
+    talk = (await visitor.post("start")).url
+    first = await use(visitor, talk, "report_bug", description="A small thing", severity="low")
+    await visitor.post("answer", text="resolve", quoted=field(first.text, "quoted"))
+    await use(visitor, talk, "report_bug", description="The sound is poor", severity="medium")
+    await use(visitor, talk, "flag_distress", description="Someone needs help")
+
+    page = await visitor.read()
+
+    heading = re.search(r'class="heading">(.*?)</p>', latest(page), re.DOTALL)[1]
+    assert re.findall(r'tag (\w+)".*? · (\w+) · ', heading, re.DOTALL) == [
+        ("critical", "open"),
+        ("medium", "open"),
+        ("low", "resolved"),
+    ]
+    assert "To safeguarding@example.com" in latest(page) and "Earlier calls" not in page
+
+
+async def test_a_call_keeps_its_alerts_however_many_reports_come_after(visit, monkeypatch):
+    monkeypatch.setattr("griot.app.sandbox.stories.MAX_REPORTS", 1)
+    visitor = await visit()
+    talk = (await visitor.post("start")).url
+    await use(visitor, talk, "report_bug", description="The first thing", severity="critical")
+    for _ in range(3):
+        await visitor.griot.delivery(await visitor.griot.file(severity="critical"), "email", "sent")
+    visitor.stage.sandbox.twilio.sent.clear()
+
+    page = (await visitor.http.get(talk)).text
+
+    assert "The first thing" not in (await visitor.read()).partition('id="events"')[0]
+    assert "No alert so far" not in page and "To oncall@example.com" in page
+
+
+@pytest.mark.parametrize("channel", ["call", "chat"])
+async def test_what_json_cannot_hold_goes_to_the_tool_as_text(visit, channel):
+    visitor = await visit()
+    talk = (await visitor.post("start", channel=channel)).url
+    for typed in ("NaN", "-Infinity", "1e999", '["\\ud800"]'):
+        page = await use(
+            visitor, talk, "interactive_quiz", question="1 + 1", options="2\n3", correct_index=typed
+        )
+        assert page.status_code == 200 and f'"correct_index": {json.dumps(typed)}' in words(page.text)
+
+
+async def test_a_refused_form_gets_a_sentence_and_its_address_a_page(visit):
+    visitor = await visit()
+    talk = (await visitor.post("start")).url
+
+    refused = await visitor.post("start", **{"user.id": "x" * 201})
+
+    assert refused.status_code == 422 and "about:blank" not in refused.text
+    assert "Griot refused that: user: id should have at most 200 characters" in refused.text
+    assert "Try any tool" in (await visitor.http.get(refused.url)).raise_for_status().text
+    assert "End the call" in (await visitor.http.get(f"{talk}/end")).raise_for_status().text
+
+
+@pytest.mark.skipif(not shutil.which("curl"), reason="needs curl on PATH")
+@pytest.mark.parametrize("profile", ["deblo", "clinic"])
+async def test_each_of_the_backends_routes_has_an_example_that_runs_as_it_stands(visit, profile):
+    visitor = await visit(base=profile, GRIOT_DIAL_FROM="+15550100000", GRIOT_DIAL_PREFIXES="+1555")
+    await visitor.call()
+    await visitor.post("start")
+    paths = (await visitor.griot.request("GET", "/openapi.json")).json()["paths"]
+    page = (await visitor.http.get(f"{visitor.url}/api")).text
+
+    commands = [html.unescape(each) for each in re.findall(r'class="command">(.*?)</pre>', page, re.DOTALL)]
+
+    assert len(commands) == sum(
+        "backend" in each["tags"] for path in paths.values() for each in path.values()
+    )
+    for command in commands:
+        curl = await asyncio.create_subprocess_shell(
+            f"{command} -si", stdout=asyncio.subprocess.PIPE, env=process_env({})
+        )
+        reply = (await curl.communicate())[0].decode()
+        assert reply.startswith("HTTP/1.1 2"), (command, reply)
+        assert "x-griot-ignored" not in reply and '"invalid"' not in reply, (command, reply)

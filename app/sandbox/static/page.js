@@ -15,14 +15,18 @@ for (const frame of document.querySelectorAll("iframe")) {
   new ResizeObserver(() => requestAnimationFrame(fit)).observe(frame);
 }
 
-// Summaries and reminders come later. Offer them, since reloading would lose what is being typed.
+// A scene takes some seconds, and a phone's browser hardly shows that it is waiting.
+const busy = document.getElementById("busy");
+addEventListener("submit", () => (busy.hidden = false));
+addEventListener("pageshow", () => (busy.hidden = true));
+
+// Edits, summaries and reminders come later. Offer them, since reloading would lose what is being typed.
 const news = document.getElementById("news");
+let shown;
 const watching = setInterval(async () => {
   try {
-    const count = await (await fetch(news.dataset.count)).text();
-    news.hidden = count === news.dataset.alerts;
-    news.search = `?alerts=${count}`; // A new address, or the browser would only scroll.
-    news.hash = "latest";
+    const latest = await (await fetch(news.dataset.source)).text();
+    if (latest !== shown) news.innerHTML = shown = latest;
   } catch {
     clearInterval(watching); // The sandbox has stopped.
   }
