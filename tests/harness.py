@@ -24,6 +24,7 @@ from griot.app.sandbox.redis import free_port
 from griot.config.profile import SHIPPED
 from griot.notifications.clock import later, ms
 from griot.notifications.storage.queue import streams_of
+from griot.voice_tools.conversations.records import CHECK_SECONDS
 
 ROOT = Path(__file__).parent.parent
 CONFIRMATION = "C'est noté, j'ai prévenu l'équipe Déblo, ils vont regarder !"
@@ -223,7 +224,8 @@ class Client:
                 store.call("ZRANGEBYSCORE", store.keys.timers.name, "-inf", ms(later(within))),
                 *(store.call("XLEN", name) for name in streams),
             )
-            return not any(queued) and all("housekeeping" in job for job in timers)
+            waits = ["housekeeping", *["complete_call"] * (within >= CHECK_SECONDS)]  # A live call's recurs.
+            return not any(queued) and all(any(each in job for each in waits) for job in timers)
 
         await eventually(no_job_is_left, 15 + within)
 

@@ -37,6 +37,8 @@ from griot.voice_tools.conversations.pins import release_prompts
 
 _WATCH_SECONDS = 0.3
 _TEMPLATE_SID = "HX" + "0" * 32
+_NOT_A_PROFILES = ("GRIOT_", "OPENROUTER_", "SMTP_", "TWILIO_", "ULTRAVOX_")
+"""These settings are left out even if the profile is called "griot"."""
 _SAFEGUARDING = "GRIOT_SAFEGUARDING_"
 
 
@@ -120,6 +122,7 @@ class _Site:
         profile = load_profile(self._real)
         prefix = f"{profile.name.upper()}_"
         own = {name: value for name, value in self._real.values.items() if name.startswith(prefix)}
+        own = {name: value for name, value in own.items() if not name.startswith(_NOT_A_PROFILES)}
         own |= self._settings | {"GRIOT_PROFILE": str(profile.folder)}
         for name, tool in profile.tools.items():
             if tool.url:

@@ -6,6 +6,7 @@ import signal
 
 import pytest
 
+from griot.config.starter import write_profile
 from tests.harness import CONFIRMATION, cli, cli_process, edited_profile, eventually
 
 
@@ -23,6 +24,15 @@ async def test_dev_is_harmless_beside_production_settings(start, sandbox, settin
     )
     assert sandbox.mail.connections == sandbox.twilio.faults.requests == sandbox.ultravox.faults.requests == 0
     assert {each["state"] for each in (await production.report(id))["deliveries"]} == {"pending"}
+
+
+async def test_dev_takes_no_real_setting_for_a_profile_called_griot(tmp_path):
+    write_profile(tmp_path / "griot", "en")
+    real = {"GRIOT_PROFILE": str(tmp_path / "griot"), "GRIOT_HEARTBEAT_URL": "refused if it is read"}
+
+    result = await cli_process("dev", "--once", settings=real | {"PORT": "0"})
+
+    assert result.returncode == 0, result.stdout + result.stderr
 
 
 async def test_dev_with_no_redis_says_that_nothing_is_durable():

@@ -10,7 +10,7 @@ from griot.notifications.storage.transaction import write
 from griot.voice_tools.conversations.records import CHECK_SECONDS
 from tests.evals.openrouter import error
 from tests.harness import QUICK_RETRIES, cli, eventually
-from tests.notifications.safeguarding.support import CARE, GRAVE, care_mails, mailed, told_to_team
+from tests.notifications.safeguarding.support import CARE, GRAVE, care_mails, mailed, skip, told_to_team
 from tests.stored import contents
 from tests.voice_tools.conversations.support import completed, crm, end, live_call, shown
 from tests.voice_tools.review.support import PATIENCE, VEILED, answer, attentive, ended, held_back
@@ -23,7 +23,7 @@ def end_unheard(call):
     call.facts["summary"] = "A short call."
 
 
-async def test_a_call_is_fetched_once_for_all_that_follows_it(start, sandbox, model):
+async def test_a_call_is_fetched_once_for_all_that_follows_it(start, sandbox, model, advance):
     griot = await start(**model.settings)
     call = await live_call(griot, sandbox, "Bonjour")
     for role, text in REJECTED:
@@ -35,7 +35,8 @@ async def test_a_call_is_fetched_once_for_all_that_follows_it(start, sandbox, mo
     await call.bill()
 
     assert (await completed(sandbox))["turns"] and (await griot.report(id))["transcript"]
-    await griot.worked_off(within=CHECK_SECONDS + 1)
+    skip(griot, advance, CHECK_SECONDS + 1)
+    await griot.worked_off()
     assert (sandbox.ultravox.faults.requests - before, len(model.requests)) == (2, 1)  # Messages, summary.
 
 

@@ -91,5 +91,7 @@ async def test_erasing_a_users_calls(providers, griot):
     search = providers.get(f"{API}/calls", **KEYED).respond(json=found)
     delete = providers.delete(f"{API}/calls/c-1", **KEYED).respond(204)
     await griot.operator("DELETE", "/api/users/p-1", ultravox="true")
-    assert dict(search.calls.last.request.url.params) == {"metadata.user_id": "p-1", "pageSize": "100"}
+    assert [dict(each.request.url.params) for each in search.calls] == [
+        {f"metadata.{field}": "p-1", "pageSize": "100"} for field in ("user_id", "user_claimed_id")
+    ]
     assert delete.call_count == 1
