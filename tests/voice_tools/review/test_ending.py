@@ -177,7 +177,7 @@ async def test_a_full_redis_costs_no_second_analysis_and_distress_goes_directly(
     assert report["transcript"] and (len(model.requests), len(care_mails(sandbox))) == (1, 1)
 
 
-@pytest.mark.parametrize("found_by", ["the rules", "the model", "another process"])
+@pytest.mark.parametrize("found_by", ["the rules", "the model", "another process", "another, later"])
 async def test_a_redis_that_restarts_empty_forgets_no_distress(start, sandbox, model, new_redis, found_by):
     settings = model.settings | {"REDIS_URL": new_redis().url}
     griot, web = await start(**settings), await start(**settings, worker=False)
@@ -187,6 +187,9 @@ async def test_a_redis_that_restarts_empty_forgets_no_distress(start, sandbox, m
         await web.voice("flag-distress", call.id, description="Elle a peur")
     await end(call)
     await eventually(lambda: model.requests)
+    if found_by == "another, later":
+        await web.voice("flag-distress", call.id, description="Elle a peur")
+        await web.stop()
     await griot.drained()
 
     await griot.service.store.call("FLUSHALL")
