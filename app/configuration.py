@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from griot.config.env import Env
-from griot.config.profile import Profile, load_profile
+from griot.config.profile import SAMPLE, Profile, load_profile
 from griot.config.review import shipped_languages
 from griot.config.settings import Settings, Storage
 from griot.notifications.channels import discover
@@ -97,7 +97,8 @@ def _read_profile(env: Env, *, delivers: bool) -> tuple[list[Destination], Toolb
     profile = None
     with env.collecting():
         profile = load_profile(env)
-    profile = profile or load_profile(Env({}))  # A sound one stands in, so that the rest is checked too.
+    # A sound one stands in, so that the rest is checked too.
+    profile = profile or load_profile(Env({"GRIOT_PROFILE": SAMPLE}))
     problems_before = len(env.problems)
     destinations = discover(Setup(env, profile, env.get("GRIOT_PUBLIC_URL")))
     lacks_channel = len(env.problems) == problems_before and not any(each.is_on_call for each in destinations)

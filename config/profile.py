@@ -1,5 +1,6 @@
 """Loading a profile: `profile.toml`, the overrides from the environment, prompt blocks and templates."""
 
+import difflib
 import unicodedata
 from collections.abc import Collection, Iterator
 from contextlib import suppress
@@ -21,6 +22,7 @@ from griot.config.prompts import SLOT, Prompt
 from griot.config.review import Wording
 from griot.config.schema import Agent, ProfileFile, TrialEntry
 
+SAMPLE = "deblo"
 SHIPPED = Path(__file__).parent / "profiles"
 _SHARED = Path(__file__).parent / "defaults"
 """Holds the English `prompts` and `templates` that stand in for those that a profile lacks."""
@@ -160,7 +162,8 @@ class Profile(ProfileFile):
 
 def load_profile(env: Env) -> Profile:
     """The profile that `GRIOT_PROFILE` names. Raises ConfigError with all that is wrong in it."""
-    folder = _folder(name := env.get("GRIOT_PROFILE") or "deblo")
+    name = env.get("GRIOT_PROFILE") or ("." if Path("profile.toml").is_file() else SAMPLE)
+    folder = _folder(name)
     if Path(name, "profile.toml").is_file() and Path(name).resolve() != folder.resolve():
         env.warnings.append(
             f"GRIOT_PROFILE={name} is Griot's own profile; for the folder here, write ./{name}"
@@ -176,7 +179,16 @@ def load_profile(env: Env) -> Profile:
         ) from None
     if problems := [f"{file}: {key}: {cause}" for key, cause in _broken_references(profile)]:
         raise ConfigError(*problems)
+    env.warnings += _misspelt_templates(folder)
     return profile
+
+
+def _misspelt_templates(folder: Path) -> Iterator[str]:
+    """Other names are allowed, since a template may include one."""
+    own, known = ({path.name for path in each.glob("templates/*")} for each in (folder, _SHARED))
+    for name in sorted(own - known):
+        for meant in difflib.get_close_matches(name, known - own, n=1, cutoff=0.8):
+            yield f"templates/{name} replaces no template; did you mean {meant}?"
 
 
 def shipped_profiles() -> list[str]:

@@ -11,12 +11,18 @@ from griot.config.profile import SHIPPED, fill
 _STARTER = Path(__file__).parent / "defaults/starter"
 
 
+def has_language(locale: str) -> bool:
+    return (_STARTER / f"{locale.partition('-')[0]}.txt").is_file()
+
+
 def write_profile(folder: Path, locale: str) -> None:
     """The smallest one. Its prompt and sentences are in English unless Griot has the locale's language."""
-    language, title = locale.partition("-")[0], re.sub(r"[-_\s]+", " ", folder.resolve().name).strip().title()
+    language = locale.partition("-")[0] if has_language(locale) else "en"
+    title = re.sub(r"[-_\s]+", " ", folder.resolve().name).strip().title()
     name, quoted = _name_of(folder), json.dumps(title or "Griot", ensure_ascii=False)
-    profile = fill(_text("profile.toml"), name=name, title=quoted, locale=locale) + _text(f"{language}.toml")
-    prompt = fill(_text(f"{language}.txt") or _text("en.txt"), title=title, locale=locale)
+    profile = fill(_text("profile.toml"), name=name, title=quoted, locale=locale)
+    profile += _text(f"{language}.toml") if language != "en" else ""
+    prompt = fill(_text(f"{language}.txt"), title=title, locale=locale)
     (folder / "prompts").mkdir(parents=True)
     (folder / "profile.toml").write_text(profile, "utf-8")
     (folder / "prompts/assistant.txt").write_text(prompt, "utf-8")
@@ -46,4 +52,4 @@ def _name_of(folder: Path) -> str:
 
 
 def _text(name: str) -> str:
-    return (_STARTER / name).read_text("utf-8") if (_STARTER / name).is_file() else ""
+    return (_STARTER / name).read_text("utf-8")

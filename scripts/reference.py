@@ -85,7 +85,7 @@ def _section(title: str, noun: str, rows: list[str]) -> str:
 def _row(name: str, field: FieldInfo, meaning: str) -> str:
     default = field.default
     if field.is_required():
-        meaning += " Required."
+        meaning += " Required for this feature."
     elif not (default in (None, "", (), {}) or isinstance(default, BaseModel) or field.default_factory):
         shown = json.dumps(default, ensure_ascii=False, default=str)
         meaning += f" Default: `{shown.strip(chr(34))}`."

@@ -61,6 +61,31 @@ async def test_the_manuals_tool_runs_in_a_new_profile(tmp_path):
     assert called.stdout in guide and called.returncode == 0
 
 
+async def test_a_tool_finds_its_key_in_the_settings_file(tmp_path):
+    await cli("profile", "new", "shop", cwd=tmp_path)
+    (tmp_path / "shop/key.py").write_text(
+        'import os\nfrom griot import tool\n@tool\ndef key():\n  "A key."\n  return os.environ["SHOP_KEY"]\n'
+    )
+    with (tmp_path / "shop/profile.toml").open("a") as profile, (tmp_path / ".env").open("a") as settings:
+        profile.write('[tools.key]\npython = "key.py"\n')
+        settings.write("SHOP_KEY=xylophone\n")
+    assert "xylophone" in (await cli_process("profile", "call", "key", cwd=tmp_path)).stdout
+
+
+async def test_inside_a_profiles_folder_it_is_checked_and_a_misspelt_template_is_named(tmp_path):
+    assert (
+        "no sentences in de" in (await cli("profile", "new", "shop", "--locale", "de", cwd=tmp_path)).stdout
+    )
+    (tmp_path / "shop/templates").mkdir()
+    for name in ("emial.txt", "footer.txt"):
+        (tmp_path / "shop/templates" / name).write_text("Hello")
+
+    checked = await cli("profile", "check", cwd=tmp_path / "shop")
+
+    assert "The profile shop is sound" in checked.stdout
+    assert "did you mean email.txt?" in checked.stderr and "footer" not in checked.stderr
+
+
 @pytest.mark.parametrize(
     ("typed", "locale", "word"),
     [("fr_ci", "fr-CI", "Merci"), ("de", "de", "locale de"), ("EN-us", "en-US", "en-US")],

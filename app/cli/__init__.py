@@ -2,8 +2,10 @@
 
 import gc
 import io
+import os
 import sys
 
+from griot.config.env import Env
 from griot.config.files import ConfigError
 
 _PROCESSES = (["serve"], ["serve", "--no-worker"], ["worker"])
@@ -13,6 +15,7 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # An ASCII terminal gets "?" for an accent, not a crash.
     try:
+        os.environ.update(Env.load().values)  # So that a team's own tools find their keys in .env.
         if sys.argv[1:] in _PROCESSES:
             _run_process(*sys.argv[1:])
         else:

@@ -71,7 +71,9 @@ def show(
 @app.command()
 def check() -> None:
     """Check the profile, and print each agent's pools, prompt versions, tools and cached prefix."""
-    agents = offline_agents(Env.load())
+    agents = offline_agents(env := Env.load())
+    for warning in dict.fromkeys(env.warnings):
+        typer.echo(f"Warning: {warning}", err=True)
     for name, agent in agents.profile.agents.items():
         typer.echo(f"{name}: tools {', '.join(each['function']['name'] for each in agents.chat_tools[name])}")
         for mode in agent.pools:
@@ -160,12 +162,13 @@ def new(
         fail("--locale: a copy keeps the language of its source, so give either --locale or --from.")
     if source and source.strip().lower() not in shipped_profiles():
         fail(f"--from: should be one of {', '.join(shipped_profiles())}")
+    locale = _locale(locale or "en-GB")
     path = str(folder) if folder.is_absolute() else f"./{folder}"
     try:
         if source:
             starter.copy_profile(folder, source.strip().lower())
         else:
-            starter.write_profile(folder, _locale(locale or "en-GB"))
+            starter.write_profile(folder, locale)
         starter.write_settings(Path(".env"), path)
     except FileExistsError:
         typer.echo(f"Wrote {folder}. There is a .env here already, so set GRIOT_PROFILE={path} in it.")
@@ -173,6 +176,8 @@ def new(
         fail(f"Cannot write {error.filename}: {error.strerror}")
     else:
         typer.echo(f"Wrote {folder} and .env. Try it: griot dev")
+    if not starter.has_language(locale):
+        typer.echo(f"Griot has no sentences in {locale}. They are in English until you add [sentences].")
 
 
 def _locale(typed: str) -> str:

@@ -31,7 +31,6 @@ from griot.config.log import log
 from griot.config.profile import Profile, load_profile
 from griot.notifications.channels.subscribers import COMPLETED
 from griot.notifications.channels.whatsapp import content_template
-from griot.notifications.storage.keys import digest
 from griot.notifications.storage.store import in_time
 from griot.voice_tools.conversations.pins import release_prompts
 
@@ -49,7 +48,7 @@ async def run_sandbox(real: Env, scene: str, stop: asyncio.Event | None) -> bool
     async with AsyncExitStack() as stack:
         sandbox = await stack.enter_async_context(open_sandbox())
         listener = stack.enter_context(_listener(real))
-        settings = _settings(real, sandbox, url_of(listener), real.get("REDIS_URL") or _local_redis(stack))
+        settings = _settings(sandbox, url_of(listener), _local_redis(stack))
         site = _Site(real, sandbox, settings)
         log.addHandler(site.stage.crashes)
         stack.callback(log.removeHandler, site.stage.crashes)
@@ -59,7 +58,7 @@ async def run_sandbox(real: Env, scene: str, stop: asyncio.Event | None) -> bool
 
         worked = await scenes.play(site.stage, scene)
         if stop:
-            _print_addresses(site.stage, settings, with_redis=not real.get("REDIS_URL"))
+            _print_addresses(site.stage, settings)
         while stop and not stop.is_set():
             await asyncio.sleep(_WATCH_SECONDS)
             if sources.have_changed():
@@ -118,7 +117,7 @@ class _Site:
         return service, app
 
     def _env(self) -> Env:
-        """Of the real settings only the profile's and Redis's are kept, so nobody can be paged from here."""
+        """Of the real settings only the profile's are kept, so nobody can be paged from here."""
         profile = load_profile(self._real)
         prefix = f"{profile.name.upper()}_"
         own = {name: value for name, value in self._real.values.items() if name.startswith(prefix)}
@@ -148,14 +147,11 @@ def _cause(error: BaseException) -> str:
     return f"{place.filename}, line {place.lineno}: {traceback.format_exception_only(error)[0].strip()}"
 
 
-def _settings(real: Env, sandbox: Sandbox, url: str, redis_url: str) -> dict[str, str]:
+def _settings(sandbox: Sandbox, url: str, redis_url: str) -> dict[str, str]:
     subscriber = {"url": sandbox.receiver.url("subscriber"), "secret": sandbox.receiver.secret}
     return sandbox.settings() | {
         "REDIS_URL": redis_url,
-        "GRIOT_REDIS_TLS_VERIFY": real.get("GRIOT_REDIS_TLS_VERIFY") or "",
-        # Not production's prefix, nor another run's: we would drain their alerts into this sandbox.
-        "GRIOT_KEY_PREFIX": f"griot-dev-{digest(sandbox.twilio.auth_token)[:8]}",
-        **dict.fromkeys(("GRIOT_RETENTION_DAYS", "GRIOT_PIN_DAYS", "GRIOT_STATS_DAYS"), "2"),
+        "GRIOT_KEY_PREFIX": "griot-dev",
         "GRIOT_PUBLIC_URL": url,
         "GRIOT_FORWARD_SECRET": sandbox.receiver.secret,
         "GRIOT_SAFEGUARDING_KEY": secrets.token_hex(12),
@@ -168,8 +164,7 @@ def _settings(real: Env, sandbox: Sandbox, url: str, redis_url: str) -> dict[str
     }
 
 
-def _print_addresses(stage: Stage, settings: dict[str, str], *, with_redis: bool) -> None:
-    """A real REDIS_URL may hold a password, and the user has it already."""
+def _print_addresses(stage: Stage, settings: dict[str, str]) -> None:
     print(f"\nSandbox  {stage.url}{PATH}\nConsole  {stage.url}/console")
     print(
         f"\nFor curl and `griot reports` in another shell (tools take {stage.service.profile.secret_header}):"
@@ -183,7 +178,7 @@ def _print_addresses(stage: Stage, settings: dict[str, str], *, with_redis: bool
         "GRIOT_TOOL_SECRET",
         "GRIOT_KEY_PREFIX",
     ]
-    for name in [*names, "ULTRAVOX_BASE_URL", "ULTRAVOX_API_KEY", *["REDIS_URL"] * with_redis]:
+    for name in [*names, "ULTRAVOX_BASE_URL", "ULTRAVOX_API_KEY", "REDIS_URL"]:
         print(f"export {name}={settings[name]}")
     print("\nAn edited tool or prompt is reloaded. Ctrl-C stops it.", flush=True)
 

@@ -23,6 +23,7 @@ async def test_dev_is_harmless_beside_production_settings(start, sandbox, settin
         and "transcript_attached" in result.stdout
     )
     assert sandbox.mail.connections == sandbox.twilio.faults.requests == sandbox.ultravox.faults.requests == 0
+    assert "Redis    started at" in result.stdout
     assert {each["state"] for each in (await production.report(id))["deliveries"]} == {"pending"}
 
 

@@ -26,6 +26,7 @@ class ConversationView(BaseModel):
     turns: list[Turn] | None = Field(
         description="A chat's. After distress, or until they are read, they need the safeguarding role"
     )
+    limited: tuple[str, ...] = Field((), description="Bug reports past its limit, which alerted nobody")
 
 
 class UserData(BaseModel):
@@ -64,9 +65,11 @@ async def _conversation(
     session, kept = await sessions.read(store, conversation), await chats.kept(store, conversation)
     waiting = list((await unread.read(store, conversation)).steps.values())
     turns = Transcript(kept or waiting).turns
-    if not (session.exists or turns):
+    limited = await intake.notifier.records.texts_past_limit(conversation, "bug")
+    if not (session.exists or turns or limited):
         return None
-    is_withheld = bool(session.memory or turns) and await session.is_withheld(intake, conversation)
+    has_words = bool(session.memory or turns or limited)
+    is_withheld = has_words and await session.is_withheld(intake, conversation)
     if is_withheld and person.is_lead:
         await note_reading(person, store, session.conversations(conversation))
     return ConversationView(
@@ -75,4 +78,5 @@ async def _conversation(
         context=session.context,
         memory=session.memory if person.is_lead or not is_withheld else None,
         turns=turns if person.is_lead or not (is_withheld or waiting) else None,
+        limited=limited if person.is_lead or not is_withheld else (),
     )

@@ -86,6 +86,14 @@ async def test_an_export_has_all_that_is_held_and_words_of_distress_only_for_a_l
     assert (await griot.operator("GET", "/api/users/nobody")).status_code == 404
 
 
+async def test_an_export_has_the_reports_that_were_past_a_chats_limit(griot):
+    await griot.config(user=AWA)
+    for word in ("one", "two", "three", "xylophone"):
+        await griot.chat("report-bug", description=word)
+    [chat] = (await griot.operator("GET", "/api/users/u-42")).json()["conversations"]
+    assert chat["limited"] == ["xylophone"]
+
+
 @pytest.mark.parametrize("ahead", [5, -5])
 async def test_an_erasure_is_ordered_by_redis_whatever_a_workers_clock_says(start, advance, ahead):
     web, worker = await start(), await start()
