@@ -10,7 +10,7 @@ from griot.notifications.retry import SendError
 from griot.notifications.safeguarding import withholding
 from griot.notifications.storage.keys import Conversation
 from griot.notifications.storage.transaction import Transaction
-from griot.voice_tools.conversations import chats, records, sessions, unread
+from griot.voice_tools.conversations import chats, records, unread
 from griot.voice_tools.conversations.records import CallRecord
 from griot.voice_tools.conversations.sessions import Session
 from griot.voice_tools.conversations.transcript import Step, Transcript
@@ -63,10 +63,11 @@ class Case:
         return cls(conversation, record, session, kept, held, stage, set(heard.seen), is_withheld, may_go_on)
 
     async def look_again(self, intake: Intake) -> None:
-        """For distress that others have heard meanwhile. A Redis that has lost the session cannot say."""
+        """For distress that others have heard meanwhile. A Redis that has lost it all cannot say."""
         self.is_withheld = self.is_withheld or await self.session.is_withheld(intake, self.conversation)
         if self.session.exists and not self.is_withheld:
-            self.is_withheld = not (await sessions.read(intake.notifier.store, self.conversation)).exists
+            _, session = await records.current(intake.notifier.store, self.conversation)
+            self.is_withheld = not session.exists
 
     @property
     def is_call(self) -> bool:
