@@ -9,6 +9,7 @@ from griot.notifications.delivery.submit import Intake
 from griot.notifications.retry import SendError
 from griot.notifications.safeguarding import withholding
 from griot.notifications.storage.keys import Conversation
+from griot.notifications.storage.store import Store
 from griot.notifications.storage.transaction import Transaction
 from griot.voice_tools.conversations import chats, records, unread
 from griot.voice_tools.conversations.records import CallRecord
@@ -34,6 +35,8 @@ class Case:
     """There has been distress in it, or may have been. Once true, it stays so."""
     may_go_on: bool
     """It is a call whose end has not been heard of."""
+    had_session: bool
+    """An old call has only its record."""
     analyses_again: bool = False
     is_past_waiting: bool = False
     """It is about to be erased, so the daily ceiling does not apply."""
@@ -52,22 +55,33 @@ class Case:
         store = intake.notifier.store
         # Before its unread steps, so that none is taken for read.
         kept = await chats.kept(store, conversation) if conversation.mode == "chat" else []
-        (record, session), held, stage, heard = await asyncio.gather(
+        (record, session), had_session, held, stage, heard = await asyncio.gather(
             records.current(store, conversation),
+            _has_session(store, conversation),
             unread.read(store, conversation),
             records.read_stage(Transaction(store), conversation),
             withholding.read_heard(Transaction(store), store.keys.heard(*conversation)),
         )
         is_withheld = await session.is_withheld(intake, conversation)
         may_go_on = conversation.mode == "voice" and session.exists and record.state != "ended"
-        return cls(conversation, record, session, kept, held, stage, set(heard.seen), is_withheld, may_go_on)
+        return cls(
+            conversation,
+            record,
+            session,
+            kept,
+            held,
+            stage,
+            set(heard.seen),
+            is_withheld,
+            may_go_on,
+            had_session,
+        )
 
     async def look_again(self, intake: Intake) -> None:
-        """For distress that others have heard meanwhile. A Redis that has lost it all cannot say."""
+        """For distress that others have heard meanwhile. A Redis that has lost the session cannot say."""
         self.is_withheld = self.is_withheld or await self.session.is_withheld(intake, self.conversation)
-        if self.session.exists and not self.is_withheld:
-            _, session = await records.current(intake.notifier.store, self.conversation)
-            self.is_withheld = not session.exists
+        if self.had_session and not self.is_withheld:
+            self.is_withheld = not await _has_session(intake.notifier.store, self.conversation)
 
     @property
     def is_call(self) -> bool:
@@ -93,3 +107,7 @@ class Case:
     @property
     def conversations(self) -> list[Conversation]:
         return self.session.conversations(self.conversation)
+
+
+async def _has_session(store: Store, conversation: Conversation) -> bool:
+    return await store.any_exists([store.keys.session(conversation).name])

@@ -84,6 +84,7 @@ async def test_a_report_on_an_old_call_gets_its_context_and_transcript_and_makes
     for role, text in [("agent", "Quel est le taux ?"), ("user", "Dix-huit"), ("agent", "Au revoir")]:
         call.say(role, text)
     await end(call)
+    await griot.worked_off()
     await griot.service.store.delete(griot.service.store.keys.session(Conversation("voice", call.id)))
 
     reply = await griot.backend(
